@@ -21,6 +21,7 @@ lib_libopenvswitch_la_SOURCES += \
 	lib/libprpr/src/checksum.h \
 	lib/libprpr/src/engine.c \
 	lib/libprpr/src/finish.c \
+	lib/libprpr/src/flood.h \
 	lib/libprpr/src/frame.c \
 	lib/libprpr/src/irq.c \
 	lib/libprpr/src/match.h \

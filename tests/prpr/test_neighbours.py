@@ -85,6 +85,8 @@ def test_many_flows_stay_within_the_budget(lab, flows):
     assert max(held) <= BUDGET
     assert neighbour.segments == segments
     assert rise["flush_budget"] > 0
+    if flows == MANY_FLOWS:
+        assert rise["flood_segments"] > 0.9 * segments
     assert_merged(victim, segments)
     assert spared["flush_budget"] == 0
 

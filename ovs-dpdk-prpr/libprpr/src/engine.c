@@ -38,6 +38,7 @@ void prpr_set_rules(struct prpr_engine *engine, const struct prpr_rules *rules, 
 	const bool merge = rules->merge && rules->max_segments > 1;
 
 	prpr_flush(engine);
+	engine->table.flood.lonely = 0;
 	engine->max_segments = RTE_MIN(rules->max_segments, PRPR_MAX_SEGMENTS);
 	engine->timeout_us = rules->timeout_us;
 	engine->merges[false] = merge && ipv4;
@@ -66,10 +67,12 @@ static void take(struct prpr_engine *engine, struct rte_mbuf *mbuf, int64_t now_
 	const enum prpr_kind kind = prpr_parse(mbuf, &segment);
 
 	if (kind == PRPR_TCP && engine->merges[segment.at.ipv6]) {
-		struct prpr_flow *flow =
-			prpr_table_find(table, prpr_table_bucket(table, &segment), &segment);
+		const uint32_t hash = prpr_table_hash(table, &segment);
+		struct prpr_flow *flow = prpr_table_find(table, hash, &segment);
 
-		if (prpr_mergeable(mbuf, &segment)) {
+		if (!flow && prpr_may_lead(&segment) && !prpr_flood_admits(&table->flood, hash)) {
+			engine->counters[PRPR_flood_segments]++;
+		} else if (prpr_mergeable(mbuf, &segment)) {
 			/* A segment that leaves alone is the guest's to check. */
 			if (!flow || prpr_verify(mbuf, &segment, engine->counters)) {
 				prpr_merge(engine, flow, mbuf, &segment, now_us);

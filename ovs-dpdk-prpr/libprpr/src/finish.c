@@ -72,9 +72,11 @@ static void finish(struct prpr_engine *engine, const struct prpr_run *run,
 	struct rte_mbuf *header;
 
 	if (run->segments == 1) {
+		prpr_flood_lonely(&engine->table.flood);
 		prpr_output(engine, run->head);
 		return;
 	}
+	prpr_flood_merged(&engine->table.flood);
 	header = engine->sink.allocate(engine->sink.context);
 	if (unlikely(!header)) {
 		engine->counters[PRPR_no_header_mbuf]++;

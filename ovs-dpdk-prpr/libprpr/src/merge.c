@@ -37,7 +37,7 @@ static void start_flow(struct prpr_engine *engine, struct rte_mbuf *mbuf,
 		prpr_output(engine, mbuf);
 		return;
 	}
-	bucket = prpr_table_bucket(&engine->table, segment);
+	bucket = prpr_table_hash(&engine->table, segment) >> PRPR_TAG_BITS;
 	flow = prpr_table_victim(&engine->table, bucket);
 	if (flow)
 		prpr_release(engine, flow, PRPR_flush_budget);

@@ -3,7 +3,11 @@
 
 #include <rte_bitops.h>
 
-enum { BUCKETS_PER_FLOW = 4 };
+enum {
+	BUCKETS_PER_FLOW = 4,
+	/* A flood begins when the table has been filled this often to no end. */
+	FLOOD_TABLES = 2,
+};
 
 static uint32_t count_buckets(uint32_t n_flows)
 {
@@ -12,7 +16,8 @@ static uint32_t count_buckets(uint32_t n_flows)
 
 size_t prpr_table_bytes(uint32_t n_flows)
 {
-	return n_flows * sizeof(struct prpr_flow) + count_buckets(n_flows) * sizeof(void *);
+	return n_flows * sizeof(struct prpr_flow) +
+	       count_buckets(n_flows) * (sizeof(void *) + sizeof(uint8_t));
 }
 
 void prpr_table_init(struct prpr_table *table, uint32_t n_flows, void *memory)
@@ -20,7 +25,9 @@ void prpr_table_init(struct prpr_table *table, uint32_t n_flows, void *memory)
 	struct prpr_flow *flows = memory;
 
 	table->buckets = (struct prpr_flow **)(flows + n_flows);
-	table->hash_shift = 64 - rte_ctz32(count_buckets(n_flows));
+	table->hash_shift = 64 - PRPR_TAG_BITS - rte_ctz32(count_buckets(n_flows));
+	table->flood.tags = (uint8_t *)(table->buckets + count_buckets(n_flows));
+	table->flood.threshold = FLOOD_TABLES * n_flows;
 	table->free = flows;
 	for (uint32_t i = 1; i < n_flows; i++)
 		flows[i - 1].next = &flows[i];

@@ -5,6 +5,7 @@
 
 #include <sys/queue.h>
 
+#include "flood.h"
 #include "match.h"
 #include "run.h"
 
@@ -31,6 +32,7 @@ struct prpr_table {
 	uint32_t hash_shift;
 	struct prpr_flow *free;
 	TAILQ_HEAD(, prpr_flow) by_age; /* All share one timeout, so the first is due first. */
+	struct prpr_flood flood;
 };
 
 size_t prpr_table_bytes(uint32_t n_flows);
@@ -47,8 +49,9 @@ struct prpr_flow *prpr_table_add(struct prpr_table *table, uint32_t bucket,
 
 void prpr_table_remove(struct prpr_table *table, struct prpr_flow *flow);
 
-PRPR_INLINE uint32_t prpr_table_bucket(const struct prpr_table *table,
-				       const struct prpr_segment *segment)
+/* Returns the flow's bucket, with PRPR_TAG_BITS more bits below it. */
+PRPR_INLINE uint32_t prpr_table_hash(const struct prpr_table *table,
+				     const struct prpr_segment *segment)
 {
 	const uint64_t golden = 0x9e3779b97f4a7c15;
 	const uint8_t *ip = segment->frame + segment->at.l3;
@@ -63,10 +66,10 @@ PRPR_INLINE uint32_t prpr_table_bucket(const struct prpr_table *table,
 	return (uint32_t)(((key ^ key >> 32) * golden) >> table->hash_shift);
 }
 
-PRPR_INLINE struct prpr_flow *prpr_table_find(const struct prpr_table *table, uint32_t bucket,
+PRPR_INLINE struct prpr_flow *prpr_table_find(const struct prpr_table *table, uint32_t hash,
 					      const struct prpr_segment *segment)
 {
-	struct prpr_flow *flow = table->buckets[bucket];
+	struct prpr_flow *flow = table->buckets[hash >> PRPR_TAG_BITS];
 
 	while (flow && !prpr_same_flow(flow->frame, &flow->at, segment))
 		flow = flow->next;

@@ -65,6 +65,45 @@ CASE(a_full_table_flushes_the_oldest_flow)
 	EXPECT("0+1");
 }
 
+/* Sends one segment of each of @flows new flows, and forgets what came out. */
+static void flood(struct packet *packet, int flows)
+{
+	for (; flows; flows--, packet->port++)
+		rig_add(packet);
+	rig_wait(RIG_TIMEOUT_US);
+	rig.log_length = 0;
+}
+
+CASE(in_a_flood_a_flow_is_held_from_its_second_segment)
+{
+	struct packet p = start();
+
+	flood(&p, 255);
+	flood(&p, 1);
+	EQUAL(COUNTER(flood_segments), 0);
+	send_next(&p, 3);
+	EXPECT("256");
+	EXPECT_AT_TIMEOUT("257+258");
+	EQUAL(COUNTER(flood_segments), 1);
+}
+
+CASE(a_flood_ends_when_flows_merge_again)
+{
+	struct packet p = start();
+	uint64_t passed;
+
+	flood(&p, 2000);
+	CHECK(COUNTER(flood_segments) > 1500);
+	for (int flow = 0; flow < 40; flow++, p.port++) {
+		send_next(&p, 3);
+		rig_wait(RIG_TIMEOUT_US);
+	}
+	EQUAL(COUNTER(merged_packets), 40);
+	passed = COUNTER(flood_segments);
+	flood(&p, 1);
+	EQUAL(COUNTER(flood_segments), passed);
+}
+
 CASE(flows_in_one_bucket_are_bounded)
 {
 	struct packet p = start();

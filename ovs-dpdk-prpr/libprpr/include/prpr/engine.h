@@ -48,7 +48,8 @@ enum {
 	X(flush_unmergeable) /* A packet of the flow that can never merge. */       \
 	X(flush_sequence)    /* An overlap, or too many holes. */                   \
 	X(flush_budget)                                                             \
-	X(flush_forced)	     /* prpr_flush() or new rules. */
+	X(flush_forced)	     /* prpr_flush() or new rules. */                    \
+	X(flood_segments)    /* Not held, in a flood of flows that do not merge. */
 
 enum prpr_counter {
 #define PRPR_COUNTER(name) PRPR_##name,
