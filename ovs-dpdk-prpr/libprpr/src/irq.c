@@ -12,6 +12,8 @@ enum {
 	/* Each TLS record can leave a small packet behind, but a few in a row end the stream. */
 	SMALL_PENALTY = 4096,
 	STREAM_MAX = STREAM_BYTES + 4 * SMALL_PENALTY,
+	/* After a request, this much of a busy server's replies goes by before anything waits. */
+	REQUEST_PENALTY = 64 * 1024,
 	/* A stream that other traffic has replaced fades, or that would be parsed for ever. */
 	FADE_BYTES = 64,
 
@@ -57,8 +59,12 @@ static int32_t faded(int32_t along)
 	return along > 0 ? RTE_MAX(along - FADE_BYTES, 0) : RTE_MIN(along + FADE_BYTES, 0);
 }
 
-/* @along is the stream's bytes: positive if it runs the packet's way, negative if against. */
-static bool may_wait(const struct rte_mbuf *mbuf, enum prpr_direction direction, int32_t *along)
+/*
+ * @along is the stream's bytes: positive if it runs the packet's way, negative if against.
+ * @busy is false after a silence, when the guest's next reply may have to start slowly.
+ */
+static bool may_wait(const struct rte_mbuf *mbuf, enum prpr_direction direction, bool busy,
+		     int32_t *along)
 {
 	switch (classify(mbuf)) {
 	case BULK_DATA:
@@ -66,6 +72,10 @@ static bool may_wait(const struct rte_mbuf *mbuf, enum prpr_direction direction,
 		*along = RTE_MIN(*along, STREAM_MAX);
 		return *along >= STREAM_BYTES;
 	case SMALL_DATA:
+		if (direction == PRPR_TO_GUEST && *along < 0 && busy) {
+			*along = RTE_MIN(RTE_MAX(*along, -STREAM_BYTES) + REQUEST_PENALTY, 0);
+			return false;
+		}
 		*along = RTE_MAX(*along - SMALL_PENALTY, 0);
 		/* From the guest, the packet has left already, and only its completion waits. */
 		return direction == PRPR_FROM_GUEST && *along >= STREAM_BYTES;
@@ -93,7 +103,7 @@ int64_t prpr_irq_burst(struct prpr_irq *irq, int32_t *stream, enum prpr_directio
 	bool wait = true;
 
 	for (unsigned int i = 0; i < count; i++) {
-		wait &= may_wait(packets[i], direction, &along);
+		wait &= may_wait(packets[i], direction, gap_us < irq->interval_us, &along);
 		irq->slots += packets[i]->pkt_len / SLOT_BYTES + 1;
 	}
 	irq->slots = RTE_MIN(irq->slots, irq->ring_size);

@@ -94,6 +94,38 @@ CASE(requests_and_replies_never_wait)
 	}
 }
 
+/* Sends a request, and returns how many records of its reply go before an ACK waits. */
+static int records_before_a_wait(void)
+{
+	int records = 0;
+
+	EQUAL(cross(PRPR_TO_GUEST, 100, ACK | PSH), 0);
+	do {
+		cross(PRPR_FROM_GUEST, RECORD, ACK | PSH);
+		records++;
+	} while (!cross(PRPR_TO_GUEST, 0, ACK) && records < WARM_UP);
+	return records;
+}
+
+CASE(a_busy_servers_large_replies_wait_after_64_kib)
+{
+	start_stream(PRPR_FROM_GUEST, 1024);
+	for (int request = 0; request < 10; request++)
+		EQUAL(records_before_a_wait(), 4);
+	now_us += INTERVAL_US;
+	EQUAL(records_before_a_wait(), 16);
+}
+
+CASE(replies_below_64_kib_never_wait)
+{
+	start_stream(PRPR_FROM_GUEST, 1024);
+	for (int request = 0; request < 100; request++) {
+		EQUAL(cross(PRPR_TO_GUEST, 100, ACK | PSH), 0);
+		EQUAL(cross(PRPR_FROM_GUEST, 60000, ACK | PSH), 0);
+		EQUAL(cross(PRPR_TO_GUEST, 0, ACK), 0);
+	}
+}
+
 CASE(signals_within_a_stream_never_wait)
 {
 	struct packet other = packet_first(case_ipv6);

@@ -3,7 +3,8 @@
  * When a ring's interrupt may wait.
  *
  * Only a bulk TCP stream in one direction, and the plain ACKs that answer it, are ever kept
- * waiting. A request turns the direction round and is small, so it ends the wait.
+ * waiting. A request is small, so it ends the wait, and the start of its reply does not
+ * wait either.
  */
 #ifndef PRPR_IRQ_H
 #define PRPR_IRQ_H
