@@ -28,6 +28,23 @@ SPELLINGS = {
     "no heading": PLAIN.replace("[eth0]\n", ""),
     "merge is implied": PLAIN.replace("merge = on\n", ""),
 }
+# As `rules save` of release 0.1.0 wrote it. Users have such files: never edit this.
+VERSION_1 = """\
+# For `bifrostctl rules restore`; see bifrostctl(1).
+version = 1
+
+[eth0]
+merge = on
+max-segments = 16
+timeout = 50us
+irq-interval = default
+
+[enP1s0]
+merge = off
+max-segments = default
+timeout = 0
+irq-interval = 4ms
+"""
 
 
 @pytest.fixture
@@ -46,6 +63,12 @@ def test_spellings(path, text):
     assert file.rules_for("eth0") == RULES
     file.with_rules("eth0", PRESETS["latency"]).write()
     assert load(path).rules_for("eth0") == PRESETS["latency"]
+
+
+def test_a_file_of_version_1_means_what_it_did(path):
+    file = loaded(path, VERSION_1)
+    other = {"merge": 0, "max_segments": None, "timeout_us": 0, "irq_interval_us": 4000}
+    assert [file.rules_for(name) for name in ("eth0", "enP1s0", "eth1")] == [RULES, other, None]
 
 
 def test_a_heading_replaces_the_common_settings(path):
