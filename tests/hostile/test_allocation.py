@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """I1: no ordinary allocation gets a page of the pool."""
 
+from functools import partial
+from pathlib import Path
+
 import pytest
 from bifrost.build import kernel
 from bifrost.lab.counters import counting
 from bifrost.lab.process import wait_for
 from bifrost.lab.stream import Stream, transfer
 
+from support import modules
 from support.guests import ASSERTION
 from support.host import SWITCHES, Host
 from support.lines import has, needs
@@ -17,6 +21,9 @@ WAYS = ("mbind", "set_mempolicy", "move_pages", "cpuset", "hugetlb")
 # So that it is soon full.
 SMALL = {"zcio": "32M", "memory_mib": 256}
 SYS_KEXEC_LOAD = 246
+MEMORY_BLOCK = 128 << 20
+HAS_MEMORY = "/sys/devices/system/node/has_memory"
+HOT_ADD = Path(__file__).with_name("module") / "hot_add.c"
 # kexec_file_load() with no initrd, then reboot() into it.
 KEXEC = """
 import ctypes, os, sys
@@ -60,6 +67,13 @@ def test_running_out_of_memory_leaves_the_pool_alone(boot, fields, words, nodes)
         assert int(read(f"{SYSFS}/free_bytes")) > 24 << 20
 
 
+def block_becomes(guest, address, wanted, off=""):
+    """Ask for a state of the memory block at an address, with the defences in `off` off."""
+    state = f"/sys/devices/system/memory/memory{address // MEMORY_BLOCK}/state"
+    script = f"echo {off} >{SWITCHES}; echo {wanted} >{state} || true; cat {state}"
+    return guest.run(script).strip() == wanted
+
+
 def test_hotplug_cannot_open_the_node(boot):
     """The pool is whole memory blocks, in the last of which nothing is allocated.
 
@@ -68,18 +82,31 @@ def test_hotplug_cannot_open_the_node(boot):
     with boot(kernel="debug", zcio="384M@256M") as guest:
         [(base, size)] = ranges(guest)
         assert int(guest.read(f"{SYSFS}/free_bytes")) > size - (8 << 20)
-        state = f"/sys/devices/system/memory/memory{(base + size) // (128 << 20) - 1}/state"
-
-        def becomes(wanted, off=""):
-            script = f"echo {off} >{SWITCHES}; echo {wanted} >{state} || true; cat {state}"
-            return guest.run(script).strip() == wanted
-
+        becomes = partial(block_becomes, guest, base + size - MEMORY_BLOCK)
         assert not becomes("offline")
         assert becomes("offline", off="hotplug")
         assert not becomes("online")
-        assert guest.read("/sys/devices/system/node/has_memory") == "0"
+        assert guest.read(HAS_MEMORY) == "0"
         assert becomes("online", off="hotplug")
-        assert guest.read("/sys/devices/system/node/has_memory") == "0-1"
+        assert guest.read(HAS_MEMORY) == "0-1"
+
+
+def test_new_memory_cannot_open_the_node(boot):
+    """No page of it is the pool's, so only its node tells. mem= keeps it from Linux at first."""
+    module = modules.build(HOT_ADD, "debug")
+    ordinary, ours = 512 << 20, 640 << 20
+    with boot(kernel="debug", zcio="16M", memory_mib=896, cmdline="mem=512M") as guest:
+        [(base, size)] = ranges(guest)
+        assert base + size <= ordinary
+        assert guest.read(f"{SYSFS}/nodes") == "1"
+        for node, start in enumerate((ordinary, ours)):
+            guest.run(f"insmod {module} node={node} start={start}; rmmod {module.stem}")
+
+        assert block_becomes(guest, ordinary, "online")
+        assert not block_becomes(guest, ours, "online")
+        assert guest.read(HAS_MEMORY) == "0"
+        assert block_becomes(guest, ours, "online", off="hotplug")
+        assert guest.read(HAS_MEMORY) == "0-1"
 
 
 @pytest.mark.skipif(has("kexec with a pool"), reason="this line allows it")
