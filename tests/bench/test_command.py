@@ -9,6 +9,8 @@ from bifrost.bench.results import load
 from bifrost.errors import BifrostError
 from bifrost.steps import output
 
+from support.lines import FACTS
+
 PEER = "ip netns exec loadgen env ARGS= python3 -m bifrost bench-peer"
 WIRE = ["--dpdk-port", "net_af_packet0,iface=to-loadgen,framecnt=8192", "--peer", PEER]
 
@@ -63,7 +65,7 @@ def test_an_interrupted_evaluation_resumes(
     results = load(file)
     assert results.runs[0] == kept
     # Each byte is copied in a helper that the plugin charges to its caller.
-    copies = 2 if results.line.name == "6.12" else 1
+    copies = FACTS.receive_bounces
     assert results.mean("tls-receive", "cvm", "functions")["swiotlb_bounce"] > 0.25 * copies
     assert results.mean("tls-receive", "cvm", "kinds")["bouncing"] > 0.25 * copies
     assert "to-loadgen" in results.setup["wire"]

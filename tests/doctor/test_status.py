@@ -6,9 +6,9 @@ import re
 from contextlib import ExitStack
 
 import pytest
-from bifrost.build.source import LINE
 
 from doctor.control import SIZE, exchange, metrics, run, status
+from support.lines import has
 
 ZERO_COPY = ("zero_copy", "zero_copy")
 
@@ -108,7 +108,7 @@ def test_without_root_it_says_what_is_hidden(host):
         argv = ["setpriv", "--reuid=65534", "bifrostctl", "status", "--json"]
         report = json.loads(host.guest.run(argv))
     (shown,) = report["connections"]
-    cipher = {"6.12": None, "7.3": "aes-128-gcm"}[LINE.name]
+    cipher = "aes-128-gcm" if has("ciphers shown without root") else None
     assert (shown["rx"], shown["cipher"], shown["process"]) == ("zero_copy", cipher, None)
     assert report["swiotlb"] is report["interfaces"][0]["rules"] is None
     assert "without root" in report["notes"][0]

@@ -5,12 +5,12 @@ import socket
 from contextlib import ExitStack
 
 import pytest
-from bifrost.build.source import LINE
 from bifrost.lab.guest import Guest
 from bifrost.lab.process import wait_for
 
 from support.guests import ASSERTION
 from support.host import Host
+from support.lines import has
 from support.records import MAX_PAYLOAD
 
 SYS_SPLICE = "275"
@@ -92,12 +92,12 @@ def test_placement(host, control, attack, defence, checker):
 
 
 def test_no_kernel_pointer_is_there(host, shared_switch, boot_control):
-    """On Linux 7.3 the control's other reports mean nothing, so they are not checked.
+    """Where virtio-net has a page_pool, the control's other reports are not checked.
 
     The stock path there takes our pages for its page_pool's, and spoils their counts.
     """
     assert not pointers_are_in_the_pool(host)
-    spoiled = LINE.name == "7.3"
+    spoiled = has("virtio-net page_pool")
     own_guest = Guest(shared_switch, host.guest.machine, 5) if spoiled else boot_control()
     with own_guest as guest, Host(guest) as control:
         with control.without("head"):

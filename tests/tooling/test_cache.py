@@ -7,6 +7,8 @@ from bifrost.build import kernel, ovs
 from bifrost.errors import BifrostError
 from bifrost.steps import step
 
+from support.lines import FACTS
+
 
 def test_an_interrupted_entry_does_not_count(tmp_path):
     def interrupted(directory):
@@ -47,5 +49,4 @@ def test_a_second_build_does_nothing(capfd):
     capfd.readouterr()
     assert (kernel.build("bifrost"), ovs.build()) == products
     assert capfd.readouterr() == ("", "")
-    name = {"6.12": "bzImage", "7.3": "bzImage-7.3"}[kernel.LINE.name]
-    assert (paths.OUT / name).readlink() == paths.on_host(products[0])
+    assert (paths.OUT / FACTS.image_name).readlink() == paths.on_host(products[0])

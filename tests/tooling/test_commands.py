@@ -15,6 +15,8 @@ from bifrost.build.source import LINUX
 from bifrost.lab.process import TIMEOUT
 from bifrost.steps import output
 
+from support.lines import FACTS
+
 
 def start(target, **variables):
     """The tests already run in the sandbox, where this is all that make does."""
@@ -81,7 +83,7 @@ def test_demo_prints_every_row_and_says_what_it_is():
     assert [name for name, *_ in rows] == [*CONFIGURATIONS] * 2
     bounced = {name: float(figures[2]) for name, *figures in rows[:5]}
     assert bounced["vanilla"] == 0 < bounced["bifrost"] < 0.1
-    assert bounced["cvm"] > {"6.12": 2, "7.3": 1}[LINUX.line]
+    assert bounced["cvm"] > FACTS.receive_bounces
     assert "The CVM is emulated" in text
     assert f"{LINUX.package} {LINUX.line}." in (paths.OUT / "versions.txt").read_text()
 
