@@ -13,6 +13,7 @@ from typing import Any, Self
 from .. import paths
 from ..build import ovs
 from ..errors import BifrostError
+from ..launch.ovs import pairs, plain
 from ..steps import Argv, output
 from .process import TIMEOUT, Daemon
 
@@ -34,10 +35,6 @@ SETTINGS = {
 }
 
 
-def _pairs(column: str, values: Mapping[str, object]) -> list[str]:
-    return [f"{column}:{key}={json.dumps(str(value))}" for key, value in values.items()]
-
-
 class Switch:
     """One bridge with a wire. Use it in a `with` block; `settings` adds to other_config."""
 
@@ -56,7 +53,7 @@ class Switch:
             cleanup.callback(output, ["ip", "netns", "delete", self.namespace.name])
             cleanup.callback(self._start_database().stop)
             self.vsctl("--no-wait", "init")
-            settings = _pairs("other_config", self.settings)
+            settings = pairs("other_config", self.settings)
             self.vsctl("--no-wait", "set", "Open_vSwitch", ".", *settings)
             self.start_vswitchd()
             cleanup.callback(self.stop_vswitchd)
@@ -120,22 +117,19 @@ class Switch:
 
     def add_port(self, name: str, kind: str, options: Mapping[str, object]) -> None:
         """Add a port. One that OVS cannot open is an error."""
-        interface = ["set", "Interface", name, f"type={kind}", *_pairs("options", options)]
+        interface = ["set", "Interface", name, f"type={kind}", *pairs("options", options)]
         self.vsctl("add-port", BRIDGE, name, "--", *interface)
         if error := self.get(name, "error"):
             raise BifrostError(f"OVS cannot open port {name}: {error}")
 
     def set_options(self, port: str, options: Mapping[str, object]) -> None:
         """Change some of an Interface's options."""
-        self.vsctl("set", "Interface", port, *_pairs("options", options))
+        self.vsctl("set", "Interface", port, *pairs("options", options))
 
     def get(self, port: str, column: str) -> Any:  # noqa: ANN401
         """Return a column of an Interface: a dict, a list or a single value."""
         listing = self.vsctl("--format=json", f"--columns={column}", "list", "Interface", port)
-        value = json.loads(listing)["data"][0][0]
-        if not isinstance(value, list):
-            return value
-        return dict(value[1]) if value[0] == "map" else value[1]
+        return plain(json.loads(listing)["data"][0][0])
 
     def prpr(self, port: str) -> dict[str, Any]:
         """Return what prpr/show says of a port, with whole numbers as such."""

@@ -2,6 +2,7 @@
 """The host's Open vSwitch, through its own tools."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Optional
 
@@ -10,11 +11,16 @@ from .program import run
 TIMEOUT = "--timeout=120"
 
 
-def _plain(value: Any) -> Any:  # noqa: ANN401
+def plain(value: Any) -> Any:  # noqa: ANN401
     """Turn OVSDB's JSON into a dict, a list or a single value."""
     if not isinstance(value, list):
         return value
     return dict(value[1]) if value[0] == "map" else value[1]
+
+
+def pairs(column: str, values: Mapping[str, object]) -> list[str]:
+    """Return the arguments that set keys of a column. ovs-vsctl's strings are JSON's."""
+    return [f"{column}:{key}={json.dumps(str(value))}" for key, value in values.items()]
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Ovs:
     def rows(self, table: str) -> list[dict[str, Any]]:
         """Return a table."""
         listing = json.loads(self.vsctl("--format=json", "list", table))
-        return [dict(zip(listing["headings"], map(_plain, row))) for row in listing["data"]]
+        return [dict(zip(listing["headings"], map(plain, row))) for row in listing["data"]]
 
     def row(self, table: str, name: str) -> Optional[dict[str, Any]]:
         """Return the row of that name, if there is one."""

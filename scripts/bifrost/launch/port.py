@@ -2,13 +2,12 @@
 """A guest's port on the switch. Ports that others made are never changed."""
 
 import fcntl
-import json
 import os
 from typing import Any, Optional
 
 from ..errors import BifrostError
 from .description import PRPR_NUMBERS
-from .ovs import Ovs
+from .ovs import Ovs, pairs
 from .vm import Vm
 
 # The key in external_ids that marks a port as the launcher's.
@@ -52,8 +51,7 @@ def plug(ovs: Ovs, vm: Vm) -> None:
             raise BifrostError(f"port {other['name']} uses {vm.socket} already")
     if before and before["options"].get("vhost-server-path") != str(vm.socket):
         require_unused(ovs, vm)
-    # ovs-vsctl's strings are JSON's.
-    options = (f"options:{key}={json.dumps(str(value))}" for key, value in vm.port_options.items())
+    options = pairs("options", vm.port_options)
     ovs.vsctl(
         *("--may-exist", "add-port", vm.bridge, vm.name),
         *("--", "remove", "Interface", vm.name, "options", *PRPR_NUMBERS),
