@@ -31,7 +31,7 @@ CIPHERS = {
 
 
 class Socket(NamedTuple):
-    """The kernel shows kTLS's cipher only to those with CAP_NET_ADMIN."""
+    """Linux 6.12 shows kTLS's cipher only to those with CAP_NET_ADMIN."""
 
     local: Endpoint
     remote: Endpoint
