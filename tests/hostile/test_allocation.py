@@ -5,12 +5,11 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from bifrost.build import kernel
+from bifrost.build import kernel, module
 from bifrost.lab.counters import counting
 from bifrost.lab.process import wait_for
 from bifrost.lab.stream import Stream, transfer
 
-from support import modules
 from support.guests import ASSERTION
 from support.host import SWITCHES, Host
 from support.lines import has, needs
@@ -23,7 +22,7 @@ SMALL = {"zcio": "32M", "memory_mib": 256}
 SYS_KEXEC_LOAD = 246
 MEMORY_BLOCK = 128 << 20
 HAS_MEMORY = "/sys/devices/system/node/has_memory"
-HOT_ADD = Path(__file__).with_name("module") / "hot_add.c"
+HOT_ADD = Path(__file__).with_name("module") / "hot_add"
 # kexec_file_load() with no initrd, then reboot() into it.
 KEXEC = """
 import ctypes, os, sys
@@ -93,14 +92,15 @@ def test_hotplug_cannot_open_the_node(boot):
 
 def test_new_memory_cannot_open_the_node(boot):
     """No page of it is the pool's, so only its node tells. mem= keeps it from Linux at first."""
-    module = modules.build(HOT_ADD, "debug")
+    hot_add = module.build_from(HOT_ADD, "debug")
     ordinary, ours = 512 << 20, 640 << 20
     with boot(kernel="debug", zcio="16M", memory_mib=896, cmdline="mem=512M") as guest:
         [(base, size)] = ranges(guest)
         assert base + size <= ordinary
         assert guest.read(f"{SYSFS}/nodes") == "1"
-        for node, start in enumerate((ordinary, ours)):
-            guest.run(f"insmod {module} node={node} start={start}; rmmod {module.stem}")
+        # With no node of its own, a block must not get the pool's.
+        for node, start in ((-1, ordinary), (1, ours)):
+            guest.run(f"insmod {hot_add} node={node} start={start}; rmmod {hot_add.stem}")
 
         assert block_becomes(guest, ordinary, "online")
         assert not block_becomes(guest, ours, "online")

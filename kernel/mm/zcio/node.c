@@ -74,15 +74,13 @@ static void __init split_block(struct numa_meminfo *mi,
 			       const struct zcio_range *range)
 {
 	struct numa_memblk *block = covering_block(mi, range);
-	u64 start = block->start, end = block->end;
-
-	block->start = range->start;
-	block->end = range->start + range->size;
-	block->nid = range->nid;
+	u64 end = range->start + range->size;
 
 	/* There is room for both, and an empty one is ignored. */
-	numa_add_memblk(range->home, start, block->start);
-	numa_add_memblk(range->home, block->end, end);
+	numa_add_memblk(range->nid, range->start, end);
+	numa_add_memblk(range->home, end, block->end);
+	/* Home keeps this slot: memory that is added with no node gets the first one's. */
+	block->end = range->start;
 }
 
 /* The node that @nid was cut from. Any other node is its own home. */

@@ -138,6 +138,7 @@ def key(flavour: str) -> str:
     return cache.digest(
         LINUX.upstream_key,
         LINUX.changes_key() if FLAVOURS[flavour].patched else "",
+        FLAVOURS[flavour].unpatched,
         repr(_wanted(flavour)),
         package_version("gcc-14"),
     )

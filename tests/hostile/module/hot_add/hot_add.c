@@ -7,7 +7,7 @@
 
 static int node;
 module_param(node, int, 0);
-MODULE_PARM_DESC(node, "The node that gets the block");
+MODULE_PARM_DESC(node, "The node that gets the block, or -1 for Linux's choice");
 
 static unsigned long start;
 module_param(start, ulong, 0);
@@ -15,6 +15,8 @@ MODULE_PARM_DESC(start, "The block's physical address");
 
 static int __init hot_add_init(void)
 {
+	if (node < 0)
+		node = memory_add_physaddr_to_nid(start);
 	return add_memory(node, start, memory_block_size_bytes(), MHP_NONE);
 }
 module_init(hot_add_init);
