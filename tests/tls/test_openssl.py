@@ -4,7 +4,7 @@
 import pytest
 from bifrost.bench.measure import measure
 from bifrost.errors import BifrostError
-from bifrost.lab.counters import counting
+from bifrost.lab.counters import bounces, counting, unbounced_share
 from bifrost.lab.stream import Stream, transfer
 
 SIZE = 2 << 20
@@ -21,11 +21,15 @@ def guest(boot):
 @pytest.mark.parametrize("bits", [128, 256])
 @pytest.mark.parametrize("ipv6", [False, True], ids=["ipv4", "ipv6"])
 def test_transfer_is_zero_copy(guest, direction, version, bits, ipv6):
-    with counting(guest) as counts:
+    with counting(guest) as counts, bounces(guest) as bounced:
         transfer(guest, Stream(direction, SIZE, version, bits, ipv6))
     side = "rx" if direction == "receive" else "tx"
     assert counts[f"{side}_zero_copy_bytes"] > 0.98 * SIZE, +counts
-    assert counts["dma_direct_bytes"] > 0.9 * SIZE
+    assert bounced["bytes"] < 0.1 * SIZE
+    if side == "rx":
+        assert unbounced_share(guest) >= 1
+    else:
+        assert counts["dma_direct_bytes"] > 0.9 * SIZE
 
 
 @pytest.mark.parametrize("direction", ["receive", "send"])

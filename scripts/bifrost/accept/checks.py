@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from ..lab.counters import counting, growth
+from ..lab.counters import counting, growth, unbounced_share
 from ..lab.guest import Guest
 from ..lab.process import wait_for
 from ..lab.stream import Stream, transfer
@@ -85,10 +85,9 @@ def _merged(guest: Guest) -> Counter[str]:
     return Counter({name: shown.get(name, 0) for name in ("merged_segments", "merged_packets")})
 
 
-def _zero_copy(side: str, counts: Counter[str], stream: Stream) -> Finding:
+def _zero_copy(side: str, counts: Counter[str], stream: Stream, direct: float) -> Finding:
+    """With too little mapped `direct`, the pool's pages were used but swiotlb copied them."""
     share = counts[f"{side}_zero_copy_bytes"] / stream.size
-    # Otherwise the pool's pages were used, but swiotlb still copied them.
-    direct = counts["dma_direct_bytes"] / stream.size
     seen = f"{min(share, direct, 1):.0%} of {stream.size // MIB} MiB of TLS, which arrived intact"
     good = min(share, direct) >= ZERO_COPY_SHARE
     fix = "see the counters of copied bytes in the report"
@@ -100,7 +99,7 @@ def traffic(guest: Guest, size: int) -> Iterator[Finding]:
     stream = Stream("receive", size)
     with counting(guest) as counts, growth(partial(_merged, guest)) as merged:
         transfer(guest, stream)
-    yield _zero_copy("rx", counts, stream)
+    yield _zero_copy("rx", counts, stream, unbounced_share(guest))
     segments, packets = merged["merged_segments"], merged["merged_packets"]
     seen = f"OVS merged {segments} segments into {packets} packets"
     yield judge("merging", segments > packets, seen, "see prpr/show in the report")
@@ -108,7 +107,7 @@ def traffic(guest: Guest, size: int) -> Iterator[Finding]:
     stream = Stream("send", size)
     with counting(guest) as counts:
         transfer(guest, stream)
-    yield _zero_copy("tx", counts, stream)
+    yield _zero_copy("tx", counts, stream, counts["dma_direct_bytes"] / size)
 
 
 def kernel_log(guest: Guest) -> Iterator[Finding]:

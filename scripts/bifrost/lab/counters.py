@@ -59,6 +59,16 @@ def read(guest: Guest, more: str = "") -> Counter[str]:
     return counts
 
 
+def unbounced_share(guest: Guest) -> float:
+    """Return the bytes that were mapped with no bounce, for each zero-copy byte since boot.
+
+    No one transfer will do: a receive buffer is mapped when it is posted, long before it is filled.
+    """
+    totals = read(guest)
+    zero_copy = totals["rx_zero_copy_bytes"] + totals["tx_zero_copy_bytes"]
+    return totals["dma_direct_bytes"] / max(zero_copy, 1)
+
+
 @contextmanager
 def growth(sample: Callable[[], Mapping[str, int]]) -> Iterator[Counter[str]]:
     """Give a counter that, after the block, holds how much each of the sample's has grown."""
