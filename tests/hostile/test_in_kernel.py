@@ -10,7 +10,7 @@ from bifrost.lab.process import wait_for
 from support.host import SEED
 from support.lines import FACTS
 
-SUITES = {"zcio_dma", "zcio_option", "zcio_parse", "zcio_pool", "zcio_share"}
+SUITES = {"zcio_acks", "zcio_dma", "zcio_option", "zcio_parse", "zcio_pool", "zcio_share"}
 TAINT_TEST = 1 << 18
 
 

@@ -268,6 +268,37 @@ static struct sk_buff *virtnet_zcio_build(struct virtnet_info *vi,
 	return packet.head;
 }
 
+/* Call before any other packet goes up, and at the end of each poll. */
+static void virtnet_zcio_flush(struct virtnet_info *vi, struct receive_queue *rq)
+{
+	struct sk_buff *ack = zcio_enabled() ? rq->zcio.ack : NULL;
+
+	if (!ack)
+		return;
+
+	rq->zcio.ack = NULL;
+	rq->zcio.ack_is_ours = false;
+	virtnet_receive_done(vi, rq, ack, skb_vnet_common_hdr(ack)->hdr.flags);
+}
+
+static void virtnet_zcio_deliver(struct virtnet_info *vi, struct receive_queue *rq,
+				 struct sk_buff *skb, u8 flags)
+{
+	bool summed = flags & (VIRTIO_NET_HDR_F_NEEDS_CSUM | VIRTIO_NET_HDR_F_DATA_VALID);
+
+	if (skb_is_nonlinear(skb) || !zcio_is_bare_ack(skb->data, skb->len)) {
+		virtnet_zcio_flush(vi, rq);
+		virtnet_receive_done(vi, rq, skb, flags);
+		return;
+	}
+
+	if (rq->zcio.ack && zcio_ack_supersedes(&rq->zcio, skb, summed))
+		napi_consume_skb(rq->zcio.ack, 1);
+	else
+		virtnet_zcio_flush(vi, rq);
+	rq->zcio.ack = skb;
+}
+
 /* Returns false if the packet that starts at @buf is for the other paths. */
 static bool virtnet_zcio_receive(struct virtnet_info *vi,
 				 struct receive_queue *rq, void *buf,
@@ -282,6 +313,7 @@ static bool virtnet_zcio_receive(struct virtnet_info *vi,
 
 	if (!rq->zcio.posted && (!vi->mergeable_rx_bufs || vi->xdp_enabled)) {
 		zcio_count(ZCIO_RX_COPIED_DRIVER_MODE, len);
+		virtnet_zcio_flush(vi, rq);
 		return false;
 	}
 
@@ -290,7 +322,7 @@ static bool virtnet_zcio_receive(struct virtnet_info *vi,
 		skb = virtnet_zcio_run_xdp(rq, skb, &hdr.hdr, stats);
 	if (skb) {
 		*skb_vnet_common_hdr(skb) = hdr;
-		virtnet_receive_done(vi, rq, skb, hdr.hdr.flags);
+		virtnet_zcio_deliver(vi, rq, skb, hdr.hdr.flags);
 	}
 	return true;
 }

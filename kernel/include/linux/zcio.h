@@ -39,7 +39,7 @@ enum zcio_use {
 struct page *zcio_alloc_pages(enum zcio_use use, unsigned int order);
 bool zcio_frag_refill(enum zcio_use use, struct page_frag *frag,
 		      unsigned int size, unsigned int order);
-bool zcio_roomy(void);
+bool zcio_holds_under(enum zcio_use use, unsigned int divisor);
 void __zcio_page_freed(struct page *page, unsigned int order);
 
 extern bool zcio_strict_mode;
@@ -72,6 +72,12 @@ static __always_inline bool zcio_enabled(void)
 	return static_branch_unlikely(&zcio_enabled_key);
 }
 
+/* A quick first test. The frame may still be in a gap between two ranges. */
+static inline bool zcio_spans(unsigned long pfn)
+{
+	return pfn - zcio_span.first_pfn < zcio_span.pages;
+}
+
 static inline bool page_is_zcio(const struct page *page)
 {
 	unsigned long pfn;
@@ -80,10 +86,8 @@ static inline bool page_is_zcio(const struct page *page)
 		return false;
 
 	pfn = page_to_pfn(page);
-	if (pfn - zcio_span.first_pfn >= zcio_span.pages)
-		return false;
-
-	return !zcio_span.has_gaps || zcio_contains(PFN_PHYS(pfn), PAGE_SIZE);
+	return zcio_spans(pfn) &&
+	       (!zcio_span.has_gaps || zcio_contains(PFN_PHYS(pfn), PAGE_SIZE));
 }
 
 /* Valid from NUMA setup on, long before the pool opens. */
@@ -108,6 +112,7 @@ struct page *zcio_rmqueue(struct zone *zone, unsigned int order);
 #else
 
 static inline bool zcio_enabled(void) { return false; }
+static inline bool zcio_spans(unsigned long pfn) { return false; }
 static inline bool page_is_zcio(const struct page *page) { return false; }
 static inline bool node_is_zcio(int nid) { return false; }
 static inline unsigned int zcio_nr_nodes(void) { return 0; }
@@ -122,6 +127,13 @@ static inline void zcio_page_freed(struct page *page, unsigned int order)
 {
 	if (page_is_zcio(page))
 		__zcio_page_freed(page, order);
+}
+
+static inline void zcio_frag_release(struct page_frag *frag)
+{
+	if (frag->page)
+		put_page(frag->page);
+	frag->page = NULL;
 }
 
 /* Whether the page allocator must not use this node (I1). */

@@ -67,6 +67,9 @@ struct zcio_ring {
 	/* Buffers whose content was copied out, for the next refill. */
 	unsigned int nr_spares;
 	struct zcio_buffer spares[IS_ENABLED(CONFIG_ZCIO) ? 96 : 0];
+	/* A bare ACK that waits for the end of this poll, or for a later one of its flow. */
+	struct sk_buff *ack;
+	bool ack_is_ours;
 	/* But this is for the headers of sent packets, under the send lock. */
 	struct page_frag slots;
 };
@@ -122,6 +125,9 @@ static inline void zcio_slot_free(struct sk_buff *skb)
 enum zcio_stat zcio_gate(struct sk_buff *skb, const void *frame,
 			 unsigned int len, bool whole);
 enum zcio_stat zcio_send_verdict(struct sock *sk);
+
+bool zcio_is_bare_ack(const u8 *frame, unsigned int len);
+bool zcio_ack_supersedes(struct zcio_ring *ring, const struct sk_buff *skb, bool summed);
 
 /* A record's first piece has at least this many bytes, unless it is the only one. */
 #define ZCIO_MIN_PIECE	32
@@ -189,6 +195,12 @@ static inline bool zcio_dev_xmit(struct sk_buff *skb)
 static inline bool zcio_protected_output(struct sk_buff *skb)
 {
 	return zcio_enabled() && __zcio_protected_output(skb);
+}
+
+/* Whether a received skb is large enough to stay one of its own in the queue. */
+static inline bool zcio_keep_apart(const struct sock *sk, const struct sk_buff *skb)
+{
+	return zcio_enabled() && skb->len >= SZ_32K && zcio_sock_flag(sk, ZCIO_SOCK_RX);
 }
 
 /* The driver is handing the skb to the host. */

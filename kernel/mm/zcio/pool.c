@@ -69,10 +69,10 @@ void __zcio_page_freed(struct page *page, unsigned int order)
 		atomic_long_sub(1 << order, pages_held(page_private(page)));
 }
 
-/* Whether receiving holds so little of its share that it can spend more. */
-bool zcio_roomy(void)
+/* Whether a direction holds less than its share divided by @divisor. */
+bool zcio_holds_under(enum zcio_use use, unsigned int divisor)
 {
-	return atomic_long_read(&zcio_usage.receive) < direction_limit / 2;
+	return atomic_long_read(pages_held(use)) * divisor < direction_limit;
 }
 
 static struct page *alloc_on_node(int nid, unsigned int order)
@@ -134,10 +134,13 @@ static void report_empty(void)
 static noinline bool replace_frag(enum zcio_use use, struct page_frag *frag,
 				  unsigned int order)
 {
-	if (frag->page)
-		put_page(frag->page);
+	zcio_frag_release(frag);
 
-	frag->page = zcio_alloc_pages(use, order) ?: zcio_alloc_pages(use, 0);
+	frag->page = zcio_alloc_pages(use, order);
+	if (!frag->page && order > ZCIO_FRAG_ORDER)
+		frag->page = zcio_alloc_pages(use, ZCIO_FRAG_ORDER);
+	if (!frag->page && order)
+		frag->page = zcio_alloc_pages(use, 0);
 	if (!frag->page) {
 		report_empty();
 		return false;

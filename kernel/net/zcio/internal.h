@@ -19,6 +19,9 @@ struct zcio_frame {
 
 enum zcio_stat zcio_parse_headers(struct zcio_frame *frame);
 
+/* acks.c */
+bool zcio_ack_covers(const u8 *earlier, const u8 *later, bool summed);
+
 /* gate.c */
 struct sock *zcio_find_socket(const struct net_device *dev,
 			      const struct zcio_frame *frame);

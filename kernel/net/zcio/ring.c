@@ -9,12 +9,23 @@
  * Posting and collecting a buffer costs the same at any size, so merged packets
  * get larger ones than the driver would choose.
  */
-#define LARGE_BUFFER	SZ_8K
-#define LARGE_PACKET	(LARGE_BUFFER * 3 / 2)
+#define LARGEST_BUFFER	SZ_32K
+/* The largest two sizes share a larger page: each end of one splits a frag. */
+#define BULK_ORDER	(ZCIO_FRAG_ORDER + 2)
 
 static void drop(struct zcio_buffer buffer)
 {
 	put_page(virt_to_head_page(buffer.data));
+}
+
+/* The larger the buffer, the less of the pool may be in use. */
+static unsigned int choose_size(unsigned int least, unsigned int average)
+{
+	for (unsigned int size = LARGEST_BUFFER; size > PAGE_SIZE; size /= 2)
+		if (average >= size * 3 / 2 &&
+		    zcio_holds_under(ZCIO_USE_RECEIVE, size / PAGE_SIZE))
+			return size;
+	return least;
 }
 
 /**
@@ -28,7 +39,7 @@ static void drop(struct zcio_buffer buffer)
 struct zcio_buffer zcio_ring_alloc(struct zcio_ring *ring, unsigned int size,
 				   unsigned int average)
 {
-	unsigned int wanted = average >= LARGE_PACKET && zcio_roomy() ? LARGE_BUFFER : size;
+	unsigned int wanted = choose_size(size, average);
 	struct page_frag *frag = &ring->frag;
 	struct zcio_buffer buffer = {};
 
@@ -42,14 +53,15 @@ struct zcio_buffer zcio_ring_alloc(struct zcio_ring *ring, unsigned int size,
 		drop(spare);
 	}
 
-	if (!zcio_frag_refill(ZCIO_USE_RECEIVE, frag, size, ZCIO_FRAG_ORDER))
+	if (!zcio_frag_refill(ZCIO_USE_RECEIVE, frag, size,
+			      wanted > SZ_8K ? BULK_ORDER : ZCIO_FRAG_ORDER))
 		return buffer;
 
 	buffer.data = page_address(frag->page) + frag->offset;
 	buffer.size = min(wanted, frag->size - frag->offset);
 	frag->offset += buffer.size;
 	get_page(frag->page);
-	if (buffer.size == LARGE_BUFFER)
+	if (buffer.size > PAGE_SIZE)
 		zcio_count(ZCIO_RX_LARGE_BUFFERS, 1);
 	return buffer;
 }
@@ -65,18 +77,11 @@ void zcio_ring_recycle(struct zcio_ring *ring, struct zcio_buffer buffer)
 }
 EXPORT_SYMBOL_GPL(zcio_ring_recycle);
 
-static void release_frag(struct page_frag *frag)
-{
-	if (frag->page)
-		put_page(frag->page);
-	frag->page = NULL;
-}
-
 void __zcio_ring_release(struct zcio_ring *ring)
 {
 	while (ring->nr_spares)
 		drop(ring->spares[--ring->nr_spares]);
-	release_frag(&ring->frag);
-	release_frag(&ring->slots);
+	zcio_frag_release(&ring->frag);
+	zcio_frag_release(&ring->slots);
 }
 EXPORT_SYMBOL_GPL(__zcio_ring_release);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Room in the pool for the headers of a packet whose payload is there already.
+ * Room in the pool for the headers of a packet that has nothing else to bounce.
  * Finding and freeing a swiotlb slot costs far more than copying them.
  *
  * The guest writes a slot once, with the bytes that it would have bounced, and
@@ -9,8 +9,20 @@
 
 #include <linux/export.h>
 #include <linux/scatterlist.h>
+#include <net/tcp.h>
 
 #include "internal.h"
+
+static bool wants_slot(const struct sk_buff *skb)
+{
+	const struct page *payload;
+
+	if (!skb_shinfo(skb)->nr_frags)
+		return skb_is_tcp_pure_ack(skb);
+
+	payload = skb_frag_page(&skb_shinfo(skb)->frags[0]);
+	return payload && page_is_zcio(payload);
+}
 
 /* Returns the slot's page, with a reference, or NULL if @headers must bounce. */
 struct page *__zcio_slot_fill(struct zcio_ring *ring, const struct sk_buff *skb,
@@ -18,13 +30,8 @@ struct page *__zcio_slot_fill(struct zcio_ring *ring, const struct sk_buff *skb,
 {
 	unsigned int size = ALIGN(headers->length, SMP_CACHE_BYTES);
 	struct page_frag *frag = &ring->slots;
-	struct page *payload;
 
-	if (!skb_shinfo(skb)->nr_frags || size > ZCIO_COPYBREAK)
-		return NULL;
-
-	payload = skb_frag_page(&skb_shinfo(skb)->frags[0]);
-	if (!payload || !page_is_zcio(payload) ||
+	if (size > ZCIO_COPYBREAK || !wants_slot(skb) ||
 	    !zcio_frag_refill(ZCIO_USE_SEND, frag, size, 0))
 		return NULL;
 

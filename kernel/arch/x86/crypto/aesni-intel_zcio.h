@@ -17,8 +17,8 @@
 #include <linux/sizes.h>
 #include <linux/zcio.h>
 
-/* The most that is processed between two chances to reschedule. */
-#define GCM_ZCIO_STEP	SZ_16K
+/* The most that is processed between two chances to reschedule: a TLS record. */
+#define GCM_ZCIO_STEP	(SZ_16K + 256)
 
 struct gcm_zcio_cursor {
 	struct scatterlist *sg;
@@ -56,13 +56,25 @@ gcm_zcio_start(struct scatterlist *sg, unsigned int skip)
 	return cursor;
 }
 
-static void gcm_zcio_copy(struct gcm_zcio_cursor *cursor, u8 *block,
-			  unsigned int len, bool out)
+static void gcm_zcio_copy_pieces(struct gcm_zcio_cursor *cursor, u8 *block,
+				 unsigned int len, bool out)
 {
 	for (unsigned int part; len; len -= part, block += part) {
 		part = gcm_zcio_span(cursor, len);
 		memcpy(out ? cursor->at : block, out ? block : cursor->at, part);
 		gcm_zcio_advance(cursor, part);
+	}
+}
+
+/* Copies at most a block to or from @cursor. It is mostly whole and in one piece. */
+static __always_inline void gcm_zcio_copy(struct gcm_zcio_cursor *cursor, u8 *block,
+					  unsigned int len, bool out)
+{
+	if (len == AES_BLOCK_SIZE && cursor->left >= len) {
+		memcpy(out ? cursor->at : block, out ? block : cursor->at, AES_BLOCK_SIZE);
+		gcm_zcio_advance(cursor, len);
+	} else {
+		gcm_zcio_copy_pieces(cursor, block, len, out);
 	}
 }
 

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Of a run of ACKs that one poll finds, only the last need go up the stack.
+ *
+ * A sender spends more on ACKs than on anything but its cipher, and GRO passes
+ * each one on. tcp_add_backlog() folds such a run into one, but only while the
+ * socket happens to be locked, and only after IP has seen them all. The rule
+ * here is a part of that one. All of it reads private copies (I4).
+ */
+
+#include <linux/etherdevice.h>
+#include <linux/export.h>
+#include <net/ip6_checksum.h>
+#include <net/ipv6.h>
+#include <net/tcp.h>
+
+#include "internal.h"
+
+/* Without the data offset and the window. */
+#define FLAG_BITS	htonl(0x0fff0000)
+
+static bool is_ipv4(const u8 *frame)
+{
+	return ((const struct ethhdr *)frame)->h_proto == htons(ETH_P_IP);
+}
+
+static const struct tcphdr *tcp_of(const u8 *frame)
+{
+	return (const void *)frame + ETH_HLEN +
+	       (is_ipv4(frame) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr));
+}
+
+/* Whether a frame is TCP with no payload, no flag but ACK, and no long options. */
+bool zcio_is_bare_ack(const u8 *frame, unsigned int len)
+{
+	const struct ipv6hdr *ip6 = (const void *)frame + ETH_HLEN;
+	const struct iphdr *ip4 = (const void *)ip6;
+	const struct tcphdr *tcp;
+	unsigned int tcp_len;
+
+	if (len < ETH_HLEN + sizeof(*ip4) + sizeof(*tcp))
+		return false;
+
+	if (is_ipv4(frame)) {
+		if (ip4->version != 4 || ip4->ihl != 5 || ip4->protocol != IPPROTO_TCP ||
+		    ip_is_fragment(ip4))
+			return false;
+		tcp_len = ntohs(ip4->tot_len) - sizeof(*ip4);
+	} else {
+		if (((const struct ethhdr *)frame)->h_proto != htons(ETH_P_IPV6) ||
+		    !IS_ENABLED(CONFIG_IPV6) || ip6->version != 6 ||
+		    ip6->nexthdr != IPPROTO_TCP)
+			return false;
+		tcp_len = ntohs(ip6->payload_len);
+	}
+
+	tcp = tcp_of(frame);
+	return tcp_len >= sizeof(*tcp) && tcp_len <= sizeof(*tcp) + TCPOLEN_TSTAMP_ALIGNED &&
+	       (const u8 *)tcp + tcp_len <= frame + len && tcp->doff * 4 == tcp_len &&
+	       (tcp_flag_word(tcp) & FLAG_BITS) == TCP_FLAG_ACK;
+}
+EXPORT_SYMBOL_GPL(zcio_is_bare_ack);
+
+static bool same_path(const u8 *earlier, const u8 *later)
+{
+	const struct ipv6hdr *a6 = (const void *)earlier + ETH_HLEN;
+	const struct ipv6hdr *b6 = (const void *)later + ETH_HLEN;
+	const struct iphdr *a4 = (const void *)a6, *b4 = (const void *)b6;
+
+	if (compare_ether_header(earlier, later))
+		return false;
+	if (is_ipv4(later))
+		return a4->saddr == b4->saddr && a4->daddr == b4->daddr &&
+		       a4->tos == b4->tos && a4->ttl == b4->ttl;
+	return ipv6_addr_equal(&a6->saddr, &b6->saddr) &&
+	       ipv6_addr_equal(&a6->daddr, &b6->daddr) &&
+	       ip6_flowinfo(a6) == ip6_flowinfo(b6) && a6->hop_limit == b6->hop_limit;
+}
+
+static bool intact(const u8 *frame, bool summed)
+{
+	const struct ipv6hdr *ip6 = (const void *)frame + ETH_HLEN;
+	const struct iphdr *ip4 = (const void *)ip6;
+	const struct tcphdr *tcp = tcp_of(frame);
+	unsigned int len = tcp->doff * 4;
+
+	if (is_ipv4(frame))
+		return !ip_fast_csum(ip4, 5) &&
+		       (summed || !tcp_v4_check(len, ip4->saddr, ip4->daddr,
+						csum_partial(tcp, len, 0)));
+	return summed || !tcp_v6_check(len, &ip6->saddr, &ip6->daddr,
+				       csum_partial(tcp, len, 0));
+}
+
+/* Whether one bare ACK says all that the one before it did, and more. */
+bool zcio_ack_covers(const u8 *earlier, const u8 *later, bool summed)
+{
+	const struct tcphdr *a = tcp_of(earlier), *b = tcp_of(later);
+	const u32 *a_words = (const void *)a, *b_words = (const void *)b;
+
+	if (!same_path(earlier, later) || a->source != b->source || a->dest != b->dest ||
+	    a->seq != b->seq || a->doff != b->doff ||
+	    !after(ntohl(b->ack_seq), ntohl(a->ack_seq)))
+		return false;
+
+	for (unsigned int i = sizeof(*a) / 4; i < a->doff; i++)
+		if (a_words[i] != b_words[i])
+			return false;
+	return intact(later, summed);
+}
+
+/* Whether it is for a socket of ours, and no hook on the way would miss it. */
+static bool goes_straight_to_tcp(const struct sk_buff *skb)
+{
+	const struct zcio_frame frame = {
+		.copy = skb->data,
+		.protocol = ((const struct ethhdr *)skb->data)->h_proto,
+		.ip = skb->data + ETH_HLEN,
+		.tcp = tcp_of(skb->data),
+	};
+	struct sock *sk;
+	bool straight;
+
+	guard(rcu)();
+	sk = zcio_find_socket(skb->dev, &frame);
+	if (!sk)
+		return false;
+
+	straight = READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&
+		   !zcio_receive_hook(skb->dev, &frame, sk);
+	sock_gen_put(sk);
+	return straight;
+}
+
+/**
+ * zcio_ack_supersedes - may a bare ACK take the place of the one that waits?
+ * @ring: has that one
+ * @skb: the next frame from the device
+ * @summed: whether the device vouches for its TCP checksum
+ */
+bool zcio_ack_supersedes(struct zcio_ring *ring, const struct sk_buff *skb, bool summed)
+{
+	if (!(skb->dev->features & NETIF_F_GRO) ||
+	    !zcio_ack_covers(ring->ack->data, skb->data, summed))
+		return false;
+
+	ring->ack_is_ours = ring->ack_is_ours || goes_straight_to_tcp(skb);
+	zcio_count(ZCIO_RX_SUPERSEDED_ACKS, ring->ack_is_ours);
+	return ring->ack_is_ours;
+}
+EXPORT_SYMBOL_GPL(zcio_ack_supersedes);
