@@ -4,11 +4,12 @@
 import argparse
 import os
 from collections.abc import Iterator
+from statistics import median
 from typing import NamedTuple
 
 from ..errors import BifrostError
 from ..steps import output
-from .prpr_pmd import EAL, PAIRS, SHORT_TRY, Case, program, traffic
+from .prpr_pmd import EAL, PAIRS, SHORT_TRY, Case, Pair, by_placement, program, round_trips, traffic
 
 MANY_FLOWS = 640
 CASES = (
@@ -46,20 +47,25 @@ def _engine() -> Iterator[Row]:
         yield Row(f"libprpr / rte_gro, flows: {size}", float(ours), float(peer), target)
 
 
+def _pmd_row(case: Case, placement: str, rounds: list[Pair]) -> Row:
+    low, (on, off), high = (rounds[len(rounds) * quarter // 4] for quarter in (1, 2, 3))
+    if (on.merge_ratio >= BULK_MERGE_RATIO) != case.merges or off.merge_ratio != 1:
+        ratios = f"{on.merge_ratio:.1f} with PRPR on and {off.merge_ratio:.1f} with it off"
+        raise BifrostError(f"{case.description}: the merge ratio was {ratios}")
+    spread = "-".join(f"{ours.cycles / peer.cycles:.2f}" for ours, peer in (low, high))
+    trip = median(round_trips(rounds))
+    note = f"  quartiles {spread} of {len(rounds)} pairs  round trip {trip:.0f}"
+    if any(cost.preempted for pair in rounds for cost in pair):
+        note += "  PREEMPTED"
+    measure = ", ".join(filter(None, ["PMD on / off", case.description, placement]))
+    return Row(measure, on.cycles, off.cycles, 1.0 if case.merges else 1.05, note)
+
+
 def _pmd(pairs: int, packets: int) -> Iterator[Row]:
     with traffic() as running:
         for case in CASES:
-            rounds = running.compare(case, pairs, packets)
-            low, (on, off), high = (rounds[len(rounds) * quarter // 4] for quarter in (1, 2, 3))
-            if (on.merge_ratio >= BULK_MERGE_RATIO) != case.merges or off.merge_ratio != 1:
-                ratios = f"{on.merge_ratio:.1f} with PRPR on and {off.merge_ratio:.1f} with it off"
-                raise BifrostError(f"{case.description}: the merge ratio was {ratios}")
-            spread = "-".join(f"{ours.cycles / peer.cycles:.2f}" for ours, peer in (low, high))
-            note = f"  quartiles {spread} of {len(rounds)} pairs  round trip {on.round_trip}"
-            if any(cost.preempted for pair in rounds for cost in pair):
-                note += "  PREEMPTED"
-            target = 1.0 if case.merges else 1.05
-            yield Row(f"PMD on / off, {case.description}", on.cycles, off.cycles, target, note)
+            for placement, rounds in by_placement(running.compare(case, pairs, packets)).items():
+                yield _pmd_row(case, placement, rounds)
 
 
 def _count(text: str) -> int:
@@ -77,11 +83,11 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     parts = {"engine": _engine(), "pmd": _pmd(options.pairs, options.packets)}
     missed = False
-    print(f"{'TSC cycles per packet':<48}{'PRPR':>8}{'peer':>8}{'ratio':>7}{'target':>8}")
+    print(f"{'TSC cycles per packet':<54}{'PRPR':>8}{'peer':>8}{'ratio':>7}{'target':>8}")
     for row in (row for name in options.part or parts for row in parts[name]):
         ratio = row.ours / row.peer
         missed |= ratio > row.target
         figures = f"{row.ours:8.1f}{row.peer:8.1f}{ratio:7.2f}{row.target:8.2f}"
         verdict = "  MISSED" if ratio > row.target else ""
-        print(f"{row.measure:<48}{figures}{row.note}{verdict}", flush=True)
+        print(f"{row.measure:<54}{figures}{row.note}{verdict}", flush=True)
     return int(missed)

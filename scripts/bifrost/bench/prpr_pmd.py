@@ -31,6 +31,9 @@ PACKETS = 14_400
 PAIRS = 41
 SHORT_TRY = 4320
 MOST_TRIES = 20
+# Round trips that differ by this factor come from two placements.
+FAR = 1.6
+FEWEST_PAIRS = 5
 # Linux sizes its receive buffers by the average packet, from 1,536 bytes up to a page.
 LINUX_BUFFER = {"off": 1536, "on": 4096}
 
@@ -51,8 +54,32 @@ class Cost(NamedTuple):
     cycles: float
     merge_ratio: float
     preempted: bool
-    # One small packet's way through OVS, in cycles. It is longer between CPUs that share no cache.
-    round_trip: int = 0
+    # One small packet's way through OVS before and after, in cycles.
+    round_trips: tuple[int, ...] = ()
+
+
+Pair = tuple[Cost, Cost]
+
+
+def round_trips(pairs: Sequence[Pair]) -> list[int]:
+    """Return every round trip that was taken around these pairs."""
+    return [trip for pair in pairs for cost in pair for trip in cost.round_trips]
+
+
+def by_placement(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
+    """Split pairs by whether the two CPUs were near or far, if a hypervisor moved them about.
+
+    A round trip is longer between CPUs that share no cache. A pair that saw both is left out.
+    """
+    trips = sorted(round_trips(pairs))
+    low, high = trips[len(trips) // 20], trips[-1 - len(trips) // 20]
+    middle = (low * high) ** 0.5
+    sides = {
+        "near": [pair for pair in pairs if max(round_trips([pair])) < middle],
+        "far": [pair for pair in pairs if min(round_trips([pair])) > middle],
+    }
+    kept = {name: side for name, side in sides.items() if len(side) >= FEWEST_PAIRS}
+    return kept if kept and high > FAR * low else {"": list(pairs)}
 
 
 def program(name: str) -> Path:
@@ -114,19 +141,24 @@ class Traffic:
         cycles, (sent, received, waits) = self.timed(f"{kind} {packets} {self._pmd_thread}\n")
         return Cost(cycles / sent, sent / received, preempted=waits > 0)
 
+    def _round_trip(self) -> int:
+        return int(self.ask("ping\n")[0])
+
     def _round(self, case: Case, mode: str, packets: int) -> Cost:
         self.switch.set_options("receiver", {"prpr": mode})
         self.ask(f"linux {LINUX_BUFFER[mode]}\n" if case.like_linux else "testpmd\n")
         # This uses up the last round's buffers.
         self._try(case.kind, SHORT_TRY)
+        before = self._round_trip()
         tries: list[Cost] = []
         missing = TRIES
         while missing and len(tries) < MOST_TRIES:
             tries.append(self._try(case.kind, packets))
             missing -= not tries[-1].preempted
-        return min(tries)._replace(preempted=missing > 0, round_trip=int(self.ask("ping\n")[0]))
+        trips = (before, self._round_trip())
+        return min(tries)._replace(preempted=missing > 0, round_trips=trips)
 
-    def compare(self, case: Case, pairs: int, packets: int) -> list[tuple[Cost, Cost]]:
+    def compare(self, case: Case, pairs: int, packets: int) -> list[Pair]:
         """Return pairs of costs with PRPR on and off, from the lowest ratio to the highest.
 
         Pairs with a preempted round are left out, unless that would leave too few for a median.
