@@ -10,8 +10,8 @@ from bifrost.lab.process import wait_for
 
 from guest_rules.control import PROMPTLY, in_force, loaded
 from prpr.traffic import counting
+from support.bpf import XDP_PASS
 from support.connection import meanwhile
-from support.in_guest import XDP_PASS
 from support.traffic import chunks
 
 ENDLESS = 1 << 40
@@ -23,7 +23,7 @@ def gro_hw_off(host):
 
 
 def xdp(host):
-    return closing(host.tools.attach_xdp(XDP_PASS))
+    return closing(host.bpf.attach_xdp(XDP_PASS))
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from bifrost import paths
 from doctor.client import CHACHA_FIRST, connected
 from doctor.control import SIZE, doctor, exchange, metrics, run, status, verdicts, watching
 from doctor.servers import PORT, Nginx, Redis, running
+from support.bpf import XDP_PASS
 from support.connection import start_tls
-from support.in_guest import XDP_PASS
 from support.records import Direction
 
 STRICT = "/sys/kernel/mm/zcio/strict"
@@ -159,7 +159,7 @@ def test_no_mergeable_buffers(another):
 
 def test_xdp(host, connection):
     try:
-        with closing(host.tools.attach_xdp(XDP_PASS)):
+        with closing(host.bpf.attach_xdp(XDP_PASS)):
             assert set(doctor(host)) == {"xdp", "merged_packets_dropped"}
             assert run(host, "rules", "set", "--merge", "off")[0] == 0
             connection.check_receive(host.rng.randbytes(1 << 20))
@@ -201,7 +201,7 @@ def test_a_tap(host, connection):
 def test_hooks_on_sockets(host, connection):
     with closing(host.sockets.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP)):
         assert "raw TCP socket" in only(doctor(host), "hook:raw_socket")
-    host.tools.attach_socket_filter(connection.inside)
+    host.bpf.attach_socket_filter(connection.inside)
     assert verdicts(host) == [("hook:socket_filter", "zero_copy")]
     assert "no filter" in only(doctor(host), "hook:socket_filter")
 

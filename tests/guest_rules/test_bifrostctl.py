@@ -7,7 +7,7 @@ import pytest
 from bifrost.lab.process import wait_for
 
 from guest_rules.control import await_in_force, in_force, loaded, read, rules, write
-from support.in_guest import XDP_PASS
+from support.bpf import XDP_PASS
 
 NOBODY = ("setpriv", "--reuid=65534")
 SAVED = ("--file", "/tmp/saved/rules.conf")
@@ -99,7 +99,7 @@ def test_without_the_module_it_never_asks_for_what_the_driver_would_drop(guest, 
     with host.changed("ethtool -K eth0 rx-gro-hw off", "ethtool -K eth0 rx-gro-hw on"):
         assert rules(guest, "set", "--merge", "on")["blocked_by"] == "rx-gro-hw"
         assert in_force(guest) == ("guest", False, 60, 300, 700)
-    program = host.tools.attach_xdp(XDP_PASS)
+    program = host.bpf.attach_xdp(XDP_PASS)
     try:
         assert rules(guest, "reset")["notes"] == ["merging is off while an XDP program is attached"]
         assert in_force(guest) == ("guest", False, 60, 300, 700)

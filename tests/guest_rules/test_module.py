@@ -19,7 +19,7 @@ from guest_rules.control import (
     write,
 )
 from prpr.traffic import MIB, transfer
-from support.in_guest import XDP_DROP, XDP_PASS
+from support.bpf import XDP_DROP, XDP_PASS
 
 pytestmark = pytest.mark.usefixtures("module")
 
@@ -142,7 +142,7 @@ def test_rx_gro_hw_overrides_the_merge_rule(guest, host):
 
 def test_xdp_keeps_merging_off_across_a_pause_and_a_reload(guest, host):
     declined = ("guest", False, 60, 300, 700)
-    program = host.tools.attach_xdp(XDP_PASS)
+    program = host.bpf.attach_xdp(XDP_PASS)
     try:
         await_in_force(guest, *declined)
         pause(guest)
@@ -158,7 +158,7 @@ def test_xdp_keeps_merging_off_across_a_pause_and_a_reload(guest, host):
 
 
 def test_an_xdp_program_that_drops_the_hosts_frames_still_stops_merging(guest, host):
-    with closing(host.tools.attach_xdp(XDP_DROP)):
+    with closing(host.bpf.attach_xdp(XDP_DROP)):
         assert settle(guest) == "unanswered"
         pause(guest)
         await_in_force(guest, "guest", False, 60, 300, 700)

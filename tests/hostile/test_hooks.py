@@ -52,7 +52,7 @@ def tap(host, expression=None):
             command = host.guest.switch.inside(["tcpdump", "-ddd", "-i", "peer0", expression])
             rows = subprocess.check_output(command, text=True).splitlines()[1:]
             code = b"".join(struct.pack("HBBI", *map(int, row.split())) for row in rows)
-            host.tools.attach_classic_filter(sock, code)
+            host.bpf.attach_classic_filter(sock, code)
         sock.bind(("eth0", ETH_P_ALL))
         yield sock
 
@@ -61,14 +61,14 @@ def cgroup_program(host):
     host.guest.run("mkdir -p /run/cgroup; mountpoint /run/cgroup || mount -t cgroup2 - /run/cgroup")
     group = host.os.open("/run/cgroup", 0)
     return closing(
-        host.tools.attach_program(BPF_PROG_TYPE_CGROUP_SKB, 1, group, BPF_CGROUP_INET_INGRESS)
+        host.bpf.attach_program(BPF_PROG_TYPE_CGROUP_SKB, 1, group, BPF_CGROUP_INET_INGRESS)
     )
 
 
 def netfilter_program(host):
     """It stands for every hook that has not been audited, such as iptables-legacy's."""
     place = struct.pack("IIiI", NFPROTO_IPV4, NF_INET_LOCAL_IN, 1, 0)
-    return closing(host.tools.attach_program(BPF_PROG_TYPE_NETFILTER, 1, 0, BPF_NETFILTER, place))
+    return closing(host.bpf.attach_program(BPF_PROG_TYPE_NETFILTER, 1, 0, BPF_NETFILTER, place))
 
 
 def tc(host):

@@ -25,14 +25,14 @@ from bifrost.lab.counters import growth
 from bifrost.lab.switch import SETTINGS
 
 from prpr import hoard
+from prpr.traffic import LONGEST
 from support.leaks import assert_mbufs_back
 
 VICTIM, NEIGHBOUR = 1, 2
 # Whole trains of 45, and more than a ring holds.
 SEGMENTS = 2880
 BUDGET = 128
-# The longest timeout, so that segments merge on a busy machine too.
-OPTIONS = {"prpr-timeout-us": 50000, "prpr-max-timeout-us": 50000, "prpr-queue-budget": BUDGET}
+OPTIONS = {**LONGEST, "prpr-queue-budget": BUDGET}
 
 
 @pytest.fixture(scope="module")

@@ -11,14 +11,13 @@ from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
 from prpr import hoard
-from prpr.traffic import NEEDS_CHECKSUM, TCP_CHECKSUM_AT, VNET_HEADER, from_the_bridge
+from prpr.traffic import LONGEST, NEEDS_CHECKSUM, TCP_CHECKSUM_AT, VNET_HEADER, from_the_bridge
 
 GUEST = port(1)
 ETHERNET = Ether(src=PEER_MAC, dst="02:00:00:00:00:01")
 HEADERS = ETHERNET / IP(src="10.99.0.1", dst="10.99.0.2", flags="DF")
 CORRUPT = [bytes(HEADERS / TCP(seq=seq, flags="A", chksum=1) / bytes(100)) for seq in (0, 100)]
 PARTIAL = VNET_HEADER.pack(NEEDS_CHECKSUM, 0, 0, 0, len(HEADERS), TCP_CHECKSUM_AT)
-LONGEST = {"prpr-timeout-us": 50000, "prpr-max-timeout-us": 50000}
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,8 @@ from bifrost.lab.switch import BRIDGE
 from support.capture import PACKET_VNET_HDR, SOL_PACKET
 
 DEFAULTS = {"prpr": "on"}
+# The longest timeout, so that segments merge on a busy machine too.
+LONGEST = {"prpr-timeout-us": 50000, "prpr-max-timeout-us": 50000}
 MIB = 1 << 20
 TCP_PORT = 4433
 # struct virtio_net_hdr: flags, GSO type, header size, segment size, checksum start and offset.

@@ -32,6 +32,10 @@ class Host(ExitStack):
         self.traffic = self.remote.module("support.traffic")
 
     @cached_property
+    def bpf(self):
+        return self.remote.module("support.bpf")
+
+    @cached_property
     def pool(self):
         return self.enter_context(closing(Pool(self.guest)))
 

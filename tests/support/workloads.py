@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 from cryptography.exceptions import InvalidTag
 
 from support import traffic
+from support.bpf import XDP_PASS
 from support.connection import SOL_TLS, TLS_RX_EXPECT_NO_PAD, meanwhile
-from support.in_guest import XDP_PASS
 from support.paths import INNER
 from support.records import TLS12, TLS13
 
@@ -89,7 +89,7 @@ def forwarded(host, paths, size):
 
 
 def xdp(host, paths, size):
-    with closing(host.tools.attach_xdp(XDP_PASS)):
+    with closing(host.bpf.attach_xdp(XDP_PASS)):
         return tls_receive(host, paths, size)
 
 

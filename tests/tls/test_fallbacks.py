@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing
 import pytest
 from bifrost.lab.stream import Stream, transfer
 
+from support.bpf import XDP_DROP, XDP_PASS
 from support.connection import same
 from support.host import Host
-from support.in_guest import XDP_DROP, XDP_PASS
 
 SIZE = 300_000
 ETH_P_ALL, ETH_P_IP, ETH_P_ARP = 3, 0x0800, 0x0806
@@ -86,7 +86,7 @@ def test_a_socket_that_would_see_the_payload(host, family, protocol, copies):
 
 def test_socket_filter(host):
     with host.connect() as connection:
-        host.tools.attach_socket_filter(connection.use_tls().inside)
+        host.bpf.attach_socket_filter(connection.use_tls().inside)
         assert_copied(exchange(host, connection), "rx", "hook")
 
 
@@ -98,7 +98,7 @@ def test_xdp_sees_buffers_that_were_already_posted(host):
         inside.bind((host.guest.ipv4, 0))
         outside.sendto(b"before", inside.getsockname())
         assert inside.recv(100) == b"before"
-        with closing(host.tools.attach_xdp(XDP_DROP)), host.counting() as counts:
+        with closing(host.bpf.attach_xdp(XDP_DROP)), host.counting() as counts:
             outside.sendto(b"during", inside.getsockname())
             host.guest.run("until ethtool -S eth0 | grep -q 'xdp_packets: [1-9]'; do :; done")
         outside.sendto(b"after", inside.getsockname())
@@ -110,7 +110,7 @@ def test_xdp_copies_and_zero_copy_returns(boot):
     """Each transfer is long enough to replace every buffer in the ring."""
     stream = Stream("receive", 8 << 20)
     with boot(3, zcio="32M") as guest, Host(guest) as host:
-        with closing(host.tools.attach_xdp(XDP_PASS)), host.counting() as counts:
+        with closing(host.bpf.attach_xdp(XDP_PASS)), host.counting() as counts:
             transfer(guest, stream)
         assert counts["rx_copied_driver_mode_bytes"] > stream.size
         assert counts["rx_zero_copy_bytes"] == 0
