@@ -46,7 +46,7 @@ def _neighbour(switch):
         process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=errors, text=True)
         running = Traffic(switch, stack.enter_context(process), log)
         running.ask()
-        wait_for("its ports", lambda: all(switch.get(n, "link_state") == "up" for n in (NIC, PORT)))
+        wait_for("its ports", lambda: switch.can_send(NIC) and switch.can_send(PORT))
         yield running
 
 

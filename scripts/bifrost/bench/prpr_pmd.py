@@ -196,5 +196,5 @@ def traffic(
         ):
             running = Traffic(switch, process, log)
             running.ask()
-            wait_for("the ports", lambda: all(switch.get(p, "link_state") == "up" for p in ports))
+            wait_for("the ports", lambda: all(map(switch.can_send, ports)))
             yield running

@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -130,6 +131,16 @@ class Switch:
         """Return a column of an Interface: a dict, a list or a single value."""
         listing = self.vsctl("--format=json", f"--columns={column}", "list", "Interface", port)
         return plain(json.loads(listing)["data"][0][0])
+
+    def can_send(self, port: str) -> bool:
+        """Return whether a vhost-user port is up, with its first queue toward the guest enabled.
+
+        OVS enables queues in a thread of its own, and drops packets until then. Only its log tells.
+        """
+        path = re.escape(self.get(port, "options")["vhost-server-path"])
+        event = rf"'{path}' has been (removed)|tx_qid 0 \) of vhost device '{path}' changed to (.+)"
+        events = re.findall(event, self.vswitchd.log.read_text())
+        return events[-1:] == [("", "'enabled'")] and self.get(port, "link_state") == "up"
 
     def prpr(self, port: str) -> dict[str, Any]:
         """Return what prpr/show says of a port, with whole numbers as such."""
