@@ -82,7 +82,7 @@ def test_demo_prints_every_row_and_says_what_it_is():
     rows = [line.split()[-6:] for line in table]
     assert [name for name, *_ in rows] == [*CONFIGURATIONS] * 2
     bounced = {name: float(figures[2]) for name, *figures in rows[:5]}
-    assert bounced["vanilla"] == 0 < bounced["bifrost"] < 0.1
+    assert bounced["vanilla"] == 0 <= bounced["bifrost"] < 0.02
     assert bounced["cvm"] > FACTS.receive_bounces
     assert "The CVM is emulated" in text
     assert f"{LINUX.package} {LINUX.line}." in (paths.OUT / "versions.txt").read_text()
