@@ -48,12 +48,13 @@ def test_counters_that_contradict_a_run_are_an_error(fault, cause):
 def memtier_report(**changes):
     """Return the fields that we read, as memtier_benchmark 2.3 lays them out."""
     latencies = {"p50.00": 1.5, "p99.00": 7.0, "p99.90": 9.0, "Histogram log format": {}}
-    totals = {"Count": 64, "Ops/sec": 32.0, "Misses/sec": 0.0, "Percentile Latencies": latencies}
+    totals = {"Count": 64, "Ops/sec": 0.0, "Misses/sec": 0.0, "Percentile Latencies": latencies}
+    totals["Average Latency"] = 500.0
     return json.dumps({"ALL STATS": {"Totals": totals | changes}})
 
 
 def test_memtier_report_is_read():
-    assert parse_memtier(memtier_report(), "[RUN #1 100%]", 64) == Outcome(2, 1.5, 7)
+    assert parse_memtier(memtier_report(), "[RUN #1 100%]", 64, 16) == Outcome(2, 1.5, 7)
 
 
 @pytest.mark.parametrize(
@@ -68,4 +69,4 @@ def test_memtier_report_is_read():
 )
 def test_memtier_trouble_is_an_error(report, complaints, cause):
     with pytest.raises(BifrostError, match=cause):
-        parse_memtier(report, complaints, 64)
+        parse_memtier(report, complaints, 64, 16)

@@ -146,26 +146,29 @@ def memtier_command() -> list[str]:
     return list(map(str, [*loading, program]))
 
 
-def parse_memtier(report: str, complaints: str, requests: int) -> Outcome:
+def parse_memtier(report: str, complaints: str, requests: int, connections: int) -> Outcome:
     """Read memtier_benchmark's JSON. It ends with status 0 whatever went wrong."""
     if found := re.search(r".*(error|failed|dropped).*", complaints, re.IGNORECASE):
         raise BifrostError(f"memtier_benchmark: {found[0].strip()[-300:]}")
     try:
         totals = json.loads(report)["ALL STATS"]["Totals"]
-        count, misses, rate = totals["Count"], totals["Misses/sec"], totals["Ops/sec"]
+        count, misses = totals["Count"], totals["Misses/sec"]
         latency = {
             float(key[1:]): value
             for key, value in totals["Percentile Latencies"].items()
             if key[0] == "p"
         }
         p50, p99 = latency[50], latency[99]
+        # Its own rate can be out by a second's worth, or 0: it rounds when it averages its clients'
+        # times. But each connection always has one request in flight.
+        seconds = count * totals["Average Latency"] / connections / 1000
     except (ValueError, KeyError, TypeError) as error:
         raise BifrostError(f"cannot read memtier_benchmark's report: {error!r}") from error
-    if count != requests or misses or not rate:
+    if count != requests or misses or not seconds:
         raise BifrostError(
             f"memtier_benchmark made {count} of {requests} requests, with {misses} misses a second"
         )
-    return Outcome(count / rate, p50, p99)
+    return Outcome(seconds, p50, p99)
 
 
 def _memtier(job: Job) -> Outcome:
@@ -190,7 +193,7 @@ def _memtier(job: Job) -> Outcome:
             f"--json-out-file={report.name}",
         ]
         complaints = _run(MEMTIER_NAME, [*common, *mix]).stderr
-        return parse_memtier(report.read(), complaints, job.total)
+        return parse_memtier(report.read(), complaints, job.total, load.connections)
 
 
 def _interrupt(wrk: subprocess.Popen[str]) -> bool:
