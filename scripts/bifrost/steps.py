@@ -13,6 +13,7 @@ from typing import Optional, Union
 
 from . import paths
 from .errors import BifrostError
+from .lines import chosen
 
 Argv = Sequence[Union[str, Path]]
 
@@ -45,7 +46,9 @@ class Step:
     def __init__(self, title: str) -> None:
         self.title = title
         self.started = time.monotonic()
-        self.log = paths.LOGS / (re.sub(r"\W+", "-", title.lower()).strip("-") + ".log")
+        name = re.sub(r"\W+", "-", title.lower()).strip("-")
+        # Both kernel lines may take the same step at once.
+        self.log = paths.LOGS / chosen().name / f"{name}.log"
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.log.write_text("")
 

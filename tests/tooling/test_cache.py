@@ -5,7 +5,8 @@ import pytest
 from bifrost import cache, paths
 from bifrost.build import kernel, ovs
 from bifrost.errors import BifrostError
-from bifrost.steps import step
+from bifrost.lines import LINES
+from bifrost.steps import step, tail
 
 from support.lines import FACTS
 
@@ -42,6 +43,16 @@ def test_a_failure_shows_the_end_of_its_log_and_its_path():
     assert "\n999\n1000\n" in str(failure.value)
     assert "\n500\n" not in str(failure.value)
     assert str(paths.on_host(current.log)) in str(failure.value)
+
+
+def test_each_kernel_line_has_its_own_log(monkeypatch):
+    logs = {}
+    for line in LINES:
+        monkeypatch.setenv("KERNEL", line)
+        with step("Naming the line") as current:
+            current.run(["printenv", "KERNEL"])
+        logs[line] = current.log
+    assert [tail(log, 1) for log in logs.values()] == list(LINES)
 
 
 def test_a_second_build_does_nothing(capfd):
