@@ -10,7 +10,7 @@
 #include <linux/skmsg.h>
 
 #include "tls.h"
-#include "tls_zcio.h"
+#include "tls_zcio_plaintext.h"
 
 /* Whether all plaintext comes this way, and none goes to a BPF program. */
 static bool plain_socket(struct sock *sk)
