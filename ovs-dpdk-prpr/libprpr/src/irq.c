@@ -23,7 +23,20 @@ enum {
 	GAP_SMOOTHING = 8,
 };
 
-enum traffic { URGENT, OPEN_OR_CLOSE, SMALL_DATA, BULK_DATA, PLAIN_ACK };
+enum traffic { URGENT, OPEN_OR_CLOSE, SMALL_DATA, BULK_DATA, PLAIN_ACK, CONGESTION };
+
+/* Classifies an ACK with no data by its TCP options. */
+static enum traffic classify_options(const uint8_t *options, uint32_t size)
+{
+	if (!size || (size == TIMESTAMP_BYTES && get32(options) == TIMESTAMP_START))
+		return PLAIN_ACK;
+	for (uint32_t at = 0; at + 1 < size && options[at] != OPTION_END;) {
+		if (options[at] == OPTION_SACK)
+			return CONGESTION;
+		at += options[at] == OPTION_NO_OP ? 1U : RTE_MAX(options[at + 1], 2U);
+	}
+	return URGENT;
+}
 
 static enum traffic classify(const struct rte_mbuf *mbuf)
 {
@@ -39,6 +52,8 @@ static enum traffic classify(const struct rte_mbuf *mbuf)
 		return URGENT;
 	if (segment.flags & (FLAG_SYN | FLAG_FIN | FLAG_RST))
 		return OPEN_OR_CLOSE;
+	if (segment.flags & FLAG_ECE && !segment.length)
+		return CONGESTION;
 	if ((segment.flags & ~FLAG_PSH) != FLAG_ACK)
 		return URGENT;
 	if (segment.length >= (segment.flags & FLAG_PSH ? BULK_PUSHED : BULK_UNPUSHED))
@@ -46,12 +61,8 @@ static enum traffic classify(const struct rte_mbuf *mbuf)
 	if (segment.length)
 		return SMALL_DATA;
 
-	/* Any other option is probably a SACK, and loss recovery should not wait. */
 	options = segment.at.l4 + TCP_BYTES;
-	if (segment.at.payload == options || (segment.at.payload == options + TIMESTAMP_BYTES &&
-					      get32(segment.frame + options) == TIMESTAMP_START))
-		return PLAIN_ACK;
-	return URGENT;
+	return classify_options(segment.frame + options, segment.at.payload - options);
 }
 
 static int32_t faded(int32_t along)
@@ -83,6 +94,10 @@ static bool may_wait(const struct rte_mbuf *mbuf, enum prpr_direction direction,
 		if (*along > 0)
 			*along = faded(*along);
 		return *along <= -STREAM_BYTES;
+	case CONGESTION:
+		/* The sender's window shrinks, and then every wait for an ACK stalls it. */
+		*along = RTE_MAX(faded(*along), 0);
+		return false;
 	case OPEN_OR_CLOSE:
 		/* Or the ACK that completes a handshake would be taken for the stream's. */
 		*along = 0;

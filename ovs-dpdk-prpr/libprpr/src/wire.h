@@ -53,6 +53,9 @@ enum {
 	TCP_BYTES = 20,
 	TIMESTAMP_BYTES = 12,
 	TIMESTAMP_START = 0x0101080a, /* Two no-ops, the kind and the length. */
+	OPTION_END = 0,
+	OPTION_NO_OP = 1,
+	OPTION_SACK = 5,
 
 	FLAG_FIN = 0x01,
 	FLAG_SYN = 0x02,
@@ -60,6 +63,7 @@ enum {
 	FLAG_PSH = 0x08,
 	FLAG_ACK = 0x10,
 	FLAG_URG = 0x20,
+	FLAG_ECE = 0x40,
 	FLAG_CWR = 0x80,
 };
 

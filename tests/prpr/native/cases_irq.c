@@ -68,14 +68,19 @@ CASE(a_stream_and_its_acks_wait_within_the_interval)
 	}
 }
 
+static void check_256_kib_do_not_wait(enum prpr_direction direction)
+{
+	for (int i = 0; i < 15; i++) {
+		EQUAL(cross(direction, RECORD, ACK | PSH), 0);
+		EQUAL(cross(!direction, 0, ACK), 0);
+	}
+	CHECK(cross(direction, RECORD, ACK | PSH) > 0);
+}
+
 CASE(the_first_256_kib_never_wait)
 {
 	start(1024);
-	for (int i = 0; i < 15; i++) {
-		EQUAL(cross(PRPR_FROM_GUEST, RECORD, ACK | PSH), 0);
-		EQUAL(cross(PRPR_TO_GUEST, 0, ACK), 0);
-	}
-	CHECK(cross(PRPR_FROM_GUEST, RECORD, ACK | PSH) > 0);
+	check_256_kib_do_not_wait(PRPR_FROM_GUEST);
 }
 
 CASE(requests_and_replies_never_wait)
@@ -131,10 +136,36 @@ CASE(signals_within_a_stream_never_wait)
 	struct packet other = packet_first(case_ipv6);
 
 	start_stream(PRPR_FROM_GUEST, 1024);
-	EQUAL(cross(PRPR_TO_GUEST, 0, ACK | ECE), 0);
+	other.length = 0;
+	other.option = MULTIPATH;
+	/* Its bytes are no option, though they look like one. */
+	other.timestamp = SACK * 0x01010101;
+	EQUAL(cross_with(PRPR_TO_GUEST, &other), 0);
 	other.protocol = 17;
 	EQUAL(cross_with(PRPR_TO_GUEST, &other), 0);
 	CHECK(cross(PRPR_TO_GUEST, 0, ACK) > 0);
+}
+
+CASE(congestion_starts_a_stream_anew_unless_it_is_the_other_ways)
+{
+	struct packet signals[3];
+
+	for (size_t i = 0; i < RTE_DIM(signals); i++) {
+		signals[i] = packet_first(case_ipv6);
+		signals[i].length = 0;
+	}
+	signals[0].flags |= ECE;
+	signals[1].option = signals[2].option = SACK;
+	signals[2].timestamp = 0;
+	for (int direction = 0; direction < 2; direction++) {
+		for (size_t i = 0; i < RTE_DIM(signals); i++) {
+			start_stream(direction, 1024);
+			EQUAL(cross_with(direction, &signals[i]), 0);
+			CHECK(cross(!direction, 0, ACK) > 0);
+			EQUAL(cross_with(!direction, &signals[i]), 0);
+			check_256_kib_do_not_wait(direction);
+		}
+	}
 }
 
 CASE(a_stream_outlasts_some_other_traffic_and_fades_under_more)

@@ -17,6 +17,7 @@ static void reshape(struct packet *p, uint8_t bits, uint8_t length)
 	p->extension = bits >> 3 & 1;
 	p->timestamp = bits >> 4 & 1;
 	p->port = bits >> 5;
+	p->option = bits >> 5 == SACK ? SACK : 0;
 	p->length = length < 250 ? length : (uint16_t)((length - 249) * 5000);
 }
 

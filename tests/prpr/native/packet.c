@@ -113,7 +113,7 @@ static uint8_t *write_ipv6(const struct packet *packet, uint8_t *ip, uint32_t tc
 
 size_t packet_write(const struct packet *packet, uint8_t *frame)
 {
-	const uint32_t header = packet->timestamp ? 32 : 20;
+	const uint32_t header = 20 + (packet->timestamp ? 12 : 0) + (packet->option ? 12 : 0);
 	const uint32_t length = header + packet->length;
 	uint8_t *ip = write_ethernet(packet, frame);
 	uint8_t *tcp = (packet->ipv6 ? write_ipv6 : write_ipv4)(packet, ip, length);
@@ -130,6 +130,8 @@ size_t packet_write(const struct packet *packet, uint8_t *frame)
 		write32(tcp + 20, 0x0101080a);
 		write32(tcp + 24, packet->timestamp);
 	}
+	if (packet->option)
+		write32(tcp + header - 12, 0x0101000aU | (uint32_t)packet->option << 8);
 	for (uint32_t i = 0; i < packet->length; i++)
 		tcp[header + i] = (uint8_t)(((packet->sequence + i) * 2654435761U) >> 24);
 	memset(tcp + length, 0xee, packet->padding);

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 enum { FIN = 1, SYN = 2, RST = 4, PSH = 8, ACK = 16, URG = 32, ECE = 64, CWR = 128 };
+enum { SACK = 5, MULTIPATH = 30 };
 enum { DONT_FRAGMENT = 0x4000, MORE_FRAGMENTS = 0x2000, MAX_FRAME = 66000 };
 
 struct packet {
@@ -31,6 +32,7 @@ struct packet {
 	uint8_t flags;
 	uint16_t window;
 	uint32_t timestamp; /* 0 leaves the option out. */
+	uint8_t option;	    /* The kind of a further option, of ten bytes. 0 leaves it out. */
 	uint16_t length;
 	uint16_t padding;
 	bool bad_ip_checksum;
