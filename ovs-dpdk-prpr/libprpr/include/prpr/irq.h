@@ -4,7 +4,7 @@
  *
  * Only a bulk TCP stream in one direction, and the plain ACKs that answer it, are ever kept
  * waiting. A request is small, so it ends the wait, and the start of its reply does not
- * wait either.
+ * wait either. Nor does a stream just after its receiver has reported loss or congestion.
  */
 #ifndef PRPR_IRQ_H
 #define PRPR_IRQ_H
