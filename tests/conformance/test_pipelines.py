@@ -34,8 +34,12 @@ def test_tagged(switch, host, family, tags):
     """The address exists only behind the tags, so the guest must get each of them."""
     guest, device, script, push, pops = host.guest, "eth0", "", "", []
     for vid, protocol in enumerate(tags, 5):
-        script += f"ip link add link {device} name v{vid} up type vlan proto {protocol} id {vid}\n"
+        script += f"ip link add link {device} name v{vid} type vlan proto {protocol} id {vid}\n"
         device = f"v{vid}"
+        if protocol == "802.1ad":
+            # OVS would cache the drop of its multicast as a flow that matches two tags as well.
+            script += f"echo 1 >/proc/sys/net/ipv6/conf/{device}/disable_ipv6\n"
+        script += f"ip link set {device} up\n"
         tpid = 0x88A8 if protocol == "802.1ad" else 0x8100
         push = f"push_vlan:{tpid},set_field:{0x1000 | vid}->vlan_vid,{push}"
         pops.append(f"table={len(pops)},dl_vlan={vid},actions=pop_vlan,goto_table:{len(pops) + 1}")
