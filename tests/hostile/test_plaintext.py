@@ -21,12 +21,13 @@ def nonce_is_reused(host):
     """Make an allocation fail in the middle of the cipher, then send something else.
 
     The cipher allocates only for a block that is in two pieces, so the records are unaligned.
+    Now and then another allocation comes before the cipher's, so each count is tried again.
     """
     with host.connect() as connection:
         connection.use_tls().check_send(b"odd")
         first, second = host.rng.randbytes(15_994), host.rng.randbytes(1000)
         with host.setting("/sys/kernel/debug/failslab/verbose", 0, 2):
-            for nth in range(1, 10):
+            for nth in [1, 2, 3] * 5:
                 sequence = connection.from_guest.sequence
                 error = host.tools.send_with_fault(connection.inside, first, nth)
                 if error == errno.EBADMSG:
