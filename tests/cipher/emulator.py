@@ -168,6 +168,8 @@ class Emulator:
         if name in ("push", "pop"):
             register = self._register(operands[0], masked=False)
             return lambda: (self._push if name == "push" else self._pop)(register)
+        if name == "prefetcht0":
+            return lambda: None
         if not operands:
             return {"nop": lambda: None, "ret": self._return, "vzeroupper": self._zero_upper}[name]
         return self._computation(name, [self._operand(o, instruction.masked) for o in operands])

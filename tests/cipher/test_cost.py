@@ -7,12 +7,11 @@ from bifrost.build.cipher import IMPLEMENTATIONS
 from cipher.emulator import Emulator
 from cipher.native import Native
 from cipher.request import COUNTER, GHASH, KEY
-from support.lines import FACTS
 
 # What counts, the bytes in one turn of the loop, and the most instructions that a turn may gain.
 LOOPS = {
     "aesni": (Native, 128, {"enc": 0, "dec": 0}),
-    "aesni_avx": (Native, 128, {"enc": FACTS.avx_padding, "dec": 0}),
+    "aesni_avx": (Native, 128, {"enc": 0, "dec": 0}),
     "vaes_avx2": (Emulator, 128, {"enc": 2, "dec": 4}),
     "vaes_avx512": (Emulator, 256, {"enc": 0, "dec": 4}),
 }

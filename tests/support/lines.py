@@ -21,8 +21,6 @@ class Facts(NamedTuple):
     no_fuzzing_parameter: str
     # What the AVX-512 assembly calls its first last-round key, and its first two vectors.
     avx512_registers: tuple[str, str, str]
-    # The nops that the assembler adds to align an inner loop of the patched AVX encryption.
-    avx_padding: int
 
 
 FACTS = {
@@ -31,14 +29,12 @@ FACTS = {
         receive_bounces=2,
         no_fuzzing_parameter="noextratests",
         avx512_registers=("RNDKEYLAST0", "V0", "V1"),
-        avx_padding=0,
     ),
     "7.3": Facts(
         image_name="bzImage-7.3",
         receive_bounces=1,
         no_fuzzing_parameter="noslowtests",
         avx512_registers=("LASTKEY0", "%zmm0", "%zmm1"),
-        avx_padding=1,
     ),
 }[LINE.name]
 
