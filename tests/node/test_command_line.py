@@ -19,7 +19,8 @@ def log_lines(guest):
     [("512m", 512), ("512MB", 512), ("512MiB", 512), ("0x4000000", 64), ("50000000", 48)],
 )
 def test_size(boot, value, mib):
-    with boot(zcio=value) as guest:
+    """KASLR could leave no gap for one range, which is the next test's case."""
+    with boot(zcio=value, cmdline="nokaslr") as guest:
         assert guest.read(f"{SYSFS}/state") == "on"
         assert [size for _, size in ranges(guest)] == [mib * MIB]
         assert int(guest.read(f"{SYSFS}/size_bytes")) == mib * MIB
