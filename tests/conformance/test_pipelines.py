@@ -7,6 +7,7 @@ OVS itself adds the tags and the tunnels, so the host's kernel needs no support 
 import re
 
 import pytest
+from bifrost.lab.process import wait_for
 from bifrost.lab.switch import PEER_MAC
 
 from conformance.checks import SIZE, assert_merged, capturing, flows
@@ -76,6 +77,8 @@ def underlay(switch):
     for end in ("out", "back"):
         plug(switch, UNDERLAY, end)
     switch.run(f"ip address add {NEAR}/24 dev {UNDERLAY}; ip link set {UNDERLAY} up")
+    # OVS refuses the route until it has heard of the address.
+    wait_for("the underlay's address", lambda: f"SRC {NEAR}" in switch.appctl("ovs/route/show"))
     switch.appctl("ovs/route/add", f"{NEAR}/24", UNDERLAY)
     switch.appctl("tnl/neigh/set", UNDERLAY, FAR, FAR_MAC)
     turn = f"mod_dl_src:{FAR_MAC},mod_dl_dst:{NEAR_MAC},mod_nw_src:{FAR},mod_nw_dst:{NEAR}"
