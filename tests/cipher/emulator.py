@@ -158,20 +158,23 @@ class Emulator:
             store = isinstance(operands[0], Memory)
             if name != "vmovdqu8" or not (store or instruction.zeroing):
                 raise NotImplementedError(instruction)
+        special = {
+            ("sete", "al"): self._set_al_if_zero,
+            ("ret",): self._return,
+            ("vzeroupper",): self._zero_upper,
+        }
         if name in JUMPS:
             return lambda: self._jump(JUMPS[name], int(operands[0], 16))
         if name == "lea":
             put = self._register(operands[0], masked=False).put
             return lambda: put(operands[1].address(self._registers))
-        if (name, operands) == ("sete", ("al",)):
-            return self._set_al_if_zero
+        if (name, *operands) in special:
+            return special[name, *operands]
         if name in ("push", "pop"):
             register = self._register(operands[0], masked=False)
             return lambda: (self._push if name == "push" else self._pop)(register)
-        if name == "prefetcht0":
+        if name in ("nop", "prefetcht0"):
             return lambda: None
-        if not operands:
-            return {"nop": lambda: None, "ret": self._return, "vzeroupper": self._zero_upper}[name]
         return self._computation(name, [self._operand(o, instruction.masked) for o in operands])
 
     def _computation(self, name, operands):
