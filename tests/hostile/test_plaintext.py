@@ -27,7 +27,7 @@ def nonce_is_reused(host):
         connection.use_tls().check_send(b"odd")
         first, second = host.rng.randbytes(15_994), host.rng.randbytes(1000)
         with host.setting("/sys/kernel/debug/failslab/verbose", 0, 2):
-            for nth in [1, 2, 3] * 5:
+            for nth in [*range(1, 10)] * 3:
                 sequence = connection.from_guest.sequence
                 error = host.tools.send_with_fault(connection.inside, first, nth)
                 if error == errno.EBADMSG:
