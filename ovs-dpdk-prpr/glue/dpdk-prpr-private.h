@@ -16,7 +16,8 @@
 #include "util.h"
 
 /* Lock order: the device's mutex, 'dpdk_prpr_mutex', a port's 'lock', then
- * one queue's 'tx_lock' or 'rx_lock'. */
+ * one queue's 'tx_lock' or 'rx_lock'.  Those of dpdk-prpr-prefetch.c are
+ * last. */
 
 /* Counters beside the engine's. */
 #define DPDK_PRPR_COUNTERS(X)                                                 \
@@ -29,7 +30,8 @@
     X(rule_malformed)                                                         \
     X(rule_rate_limited)                                                      \
     X(rule_unanswered)          /* The ACK did not fit in the ring. */        \
-    X(rule_forged)              /* Rule frames on their way to the guest. */
+    X(rule_forged)              /* Rule frames on their way to the guest. */  \
+    X(prefetches)               /* Places found in the guest's buffers. */
 
 enum dpdk_prpr_counter {
     DPDK_PRPR_LAST_ENGINE_COUNTER = PRPR_N_COUNTERS - 1,
@@ -82,6 +84,19 @@ struct dpdk_prpr_queue {
     rte_spinlock_t rx_lock;     /* 'from_guest.lock'. */
 };
 
+/* A port's views of its guest's receive rings.  All zeros means none. */
+struct dpdk_prpr_prefetch {
+    /* These three change only while no thread sends to the port. */
+    struct dpdk_prpr_view *views;
+    int n_views;
+    int vid;
+
+    /* Guarded by the mutex in dpdk-prpr-prefetch.c. */
+    bool started;
+    struct rte_vhost_memory *memory; /* NULL while the views are closed. */
+    struct ovs_list list_node;
+};
+
 struct dpdk_prpr {
     PADDED_MEMBERS(CACHE_LINE_SIZE,
         struct netdev *netdev;
@@ -95,6 +110,10 @@ struct dpdk_prpr {
 
     PADDED_MEMBERS(CACHE_LINE_SIZE,
         atomic_int32_t stream;  /* See prpr_irq_burst(). */
+    );
+
+    PADDED_MEMBERS(CACHE_LINE_SIZE,
+        struct dpdk_prpr_prefetch prefetch;
     );
 
     /* A spinlock, because PMD threads take it to answer the guest.  It guards
@@ -151,6 +170,13 @@ void dpdk_prpr_irq_burst(struct dpdk_prpr_ring *, int vid, bool wanted,
                          struct rte_mbuf **, int cnt);
 void dpdk_prpr_irq_send(struct dpdk_prpr_ring *, int vid);
 void dpdk_prpr_irq_restart(struct dpdk_prpr_ring *, int vid);
+
+/* dpdk-prpr-prefetch.c. */
+void dpdk_prpr_prefetch_start(struct dpdk_prpr_prefetch *, int vid);
+void dpdk_prpr_prefetch_stop(struct dpdk_prpr_prefetch *);
+void dpdk_prpr_prefetch_destroy(struct dpdk_prpr_prefetch *);
+unsigned int dpdk_prpr_prefetch(struct dpdk_prpr_ring *, const void **places,
+                                unsigned int cnt);
 
 /* dpdk-prpr-channel.c. */
 void dpdk_prpr_channel_init(struct dpdk_prpr *);

@@ -16,6 +16,10 @@
 BUILD_ASSERT_DECL((int) PRPR_BURST == (int) NETDEV_MAX_BURST);
 BUILD_ASSERT_DECL(PRPR_NEVER == LLONG_MAX);
 
+/* Prefetching for packets that do not merge only makes their cache misses
+ * overlap, so it takes a few to gain anything. */
+#define MIN_PREFETCH_BURST 8
+
 static bool
 port_enabled(struct dpdk_prpr *port)
 {
@@ -137,11 +141,18 @@ dpdk_prpr_send(struct dpdk_prpr *port, int vid, int qid,
 
     ring->vid = vid;
     if (ring->engine && !prpr_wants(ring->engine, pkts, cnt)) {
+        if (cnt >= MIN_PREFETCH_BURST) {
+            dpdk_prpr_prefetch(ring, NULL, cnt);
+        }
         if (cnt) {
             ring_deliver(ring, pkts, cnt);
         }
     } else if (ring->engine && dpdk_prpr_vid(port) >= 0) {
-        prpr_push(ring->engine, pkts, cnt, time_usec());
+        const void *places[PRPR_BURST];
+        unsigned int n_places = dpdk_prpr_prefetch(ring, places, cnt);
+
+        prpr_push_prefetching(ring->engine, pkts, cnt, time_usec(),
+                              places, n_places);
     } else {
         ring_filter_and_deliver(ring, pkts, cnt);
     }

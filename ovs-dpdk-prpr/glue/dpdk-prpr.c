@@ -170,6 +170,7 @@ dpdk_prpr_destroy(struct dpdk_prpr *port)
     ovs_mutex_unlock(&dpdk_prpr_mutex);
 
     port_set_options(port, &dpdk_prpr_default_options);
+    dpdk_prpr_prefetch_destroy(&port->prefetch);
     free_cacheline(port->queues);
     free(port->error);
     free_cacheline(port);
@@ -295,6 +296,8 @@ negotiated_families(int vid)
 void
 dpdk_prpr_attach(struct dpdk_prpr *port, int vid)
 {
+    dpdk_prpr_prefetch_start(&port->prefetch, vid);
+
     rte_spinlock_lock(&port->lock);
     port->channel.families = negotiated_families(vid);
     port->channel.guest_rules = false;
@@ -319,6 +322,8 @@ void
 dpdk_prpr_detach(struct dpdk_prpr *port)
 {
     int vid = dpdk_prpr_vid(port);
+
+    dpdk_prpr_prefetch_stop(&port->prefetch);
 
     rte_spinlock_lock(&port->lock);
     atomic_store_relaxed(&port->vid, -1);

@@ -8,12 +8,14 @@ lib_libopenvswitch_la_SOURCES += \
 	lib/dpdk-prpr-channel.c \
 	lib/dpdk-prpr-irq.c \
 	lib/dpdk-prpr-options.c \
+	lib/dpdk-prpr-prefetch.c \
 	lib/dpdk-prpr-private.h \
 	lib/dpdk-prpr-queue.c \
 	lib/dpdk-prpr-show.c \
 	lib/libprpr/include/prpr/channel.h \
 	lib/libprpr/include/prpr/engine.h \
 	lib/libprpr/include/prpr/irq.h \
+	lib/libprpr/include/prpr/ring.h \
 	lib/libprpr/include/prpr/rules.h \
 	lib/libprpr/src/bypass.c \
 	lib/libprpr/src/channel.c \
@@ -28,6 +30,8 @@ lib_libopenvswitch_la_SOURCES += \
 	lib/libprpr/src/merge.c \
 	lib/libprpr/src/parse.h \
 	lib/libprpr/src/predict.c \
+	lib/libprpr/src/prefetch.h \
+	lib/libprpr/src/ring.c \
 	lib/libprpr/src/rules.c \
 	lib/libprpr/src/run.h \
 	lib/libprpr/src/state.h \

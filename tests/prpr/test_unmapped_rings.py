@@ -1,28 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """An interrupt that falls due while its ring is unmapped arrives later, with no more traffic."""
 
-from pathlib import Path
-
 import pytest
-from bifrost.build.programs import compile_c
 from bifrost.lab.process import wait_for
-from bifrost.lab.switch import Switch
-from bifrost.steps import output
 
-from prpr.frontend import RECEIVE, RINGS, SEND, Frontend
+from prpr.frontend import FRAME, RECEIVE, RINGS, SEND, Frontend, bare_switch
 
 PORT = "quiet"
-FRAME = bytes.fromhex("020000000002 020000000001 88b6").ljust(60, b"\0")
 
 
 @pytest.fixture
-def switch(monkeypatch):
-    flags = output(["pkg-config", "--cflags", "libdpdk"]).split()
-    library = compile_c(Path(__file__).with_name("unmap.c"), "-shared", "-fPIC", *flags)
-    unstarted = Switch()
-    monkeypatch.setenv("LD_PRELOAD", str(library))
-    with unstarted as running:
-        running.ofctl("del-flows")
+def switch():
+    with bare_switch("unmap.c") as running:
         yield running
 
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
+#include <rte_branch_prediction.h>
+
 #include "checksum.h"
+#include "prefetch.h"
 
 enum { WIDEST = 32 };
 
@@ -27,9 +30,13 @@ static uint64_t sum_short(const uint8_t *data, uint32_t length)
  *
  * A TCP header is seldom aligned to a vector, and a load across two cache lines costs two.
  * So the loop takes the aligned middle, and each end is one masked load from within the data.
+ *
+ * The CPU has room for few cache misses at once. Prefetches that are spread over the loop wait for
+ * that room while it adds, where a block of them would wait first.
  */
 #define DEFINE_SUM(name, bytes)                                                      \
-	uint64_t name(const uint8_t *data, uint32_t length)                          \
+	PRPR_INLINE uint64_t name(const uint8_t *data, uint32_t length,              \
+				  bool prefetch, const uint8_t *place)               \
 	{                                                                            \
 		typedef uint32_t lanes __attribute__((vector_size(bytes)));          \
 		const uint32_t head = -(uintptr_t)data & (sizeof(lanes) - 2);        \
@@ -62,6 +69,10 @@ static uint64_t sum_short(const uint8_t *data, uint32_t length)
 		for (; at != end; at += 2 * sizeof(a)) {                             \
 			memcpy(&a, at, sizeof(a));                                   \
 			memcpy(&b, at + sizeof(a), sizeof(b));                       \
+			if (prefetch) {                                              \
+				prpr_prefetch_line(place);                           \
+				place += 2 * sizeof(a);                              \
+			}                                                            \
 			whole += a + b;                                              \
 			upper += (a >> 16) + (b >> 16);                              \
 		}                                                                    \
@@ -71,10 +82,28 @@ static uint64_t sum_short(const uint8_t *data, uint32_t length)
 		return sum + sum_odd_byte(data, length);                             \
 	}
 
-DEFINE_SUM(prpr_sum_baseline, 16)
+DEFINE_SUM(sum_narrow, 16)
+
+uint64_t prpr_sum_baseline(const uint8_t *data, uint32_t length)
+{
+	return sum_narrow(data, length, false, NULL);
+}
 
 #ifdef __x86_64__
-__attribute__((target("avx2"))) static DEFINE_SUM(sum_avx2, 32)
+#define AVX2 __attribute__((target("avx2")))
+
+AVX2 DEFINE_SUM(sum_wide, 32)
+
+AVX2 static uint64_t sum_avx2(const uint8_t *data, uint32_t length)
+{
+	return sum_wide(data, length, false, NULL);
+}
+
+AVX2 static uint64_t sum_avx2_prefetching(const uint8_t *data, uint32_t length,
+					  const uint8_t *place)
+{
+	return sum_wide(data, length, true, place);
+}
 #endif
 
 uint64_t prpr_sum(const uint8_t *data, uint32_t length)
@@ -84,4 +113,16 @@ uint64_t prpr_sum(const uint8_t *data, uint32_t length)
 		return sum_avx2(data, length);
 #endif
 	return prpr_sum_baseline(data, length);
+}
+
+uint64_t prpr_sum_prefetching(const uint8_t *data, uint32_t length, const uint8_t *place)
+{
+#ifdef __x86_64__
+	/* The loop prefetches a line for each that it sums. That must be most of the place. */
+	if (likely(length > PRPR_PLACE_BYTES / 2 && length < PRPR_PLACE_BYTES + PRPR_LINE_BYTES &&
+		   __builtin_cpu_supports("avx2")))
+		return sum_avx2_prefetching(data, length, place);
+#endif
+	prpr_prefetch_place(place);
+	return prpr_sum(data, length);
 }

@@ -11,6 +11,9 @@ uint64_t prpr_sum(const uint8_t *data, uint32_t length);
 /* The same, on any CPU. prpr_sum() uses it where there is nothing wider. */
 uint64_t prpr_sum_baseline(const uint8_t *data, uint32_t length);
 
+/* The same, while it prefetches up to PRPR_PLACE_BYTES from @place. */
+uint64_t prpr_sum_prefetching(const uint8_t *data, uint32_t length, const uint8_t *place);
+
 /* For a few whole 32-bit words. */
 PRPR_INLINE uint64_t prpr_sum_words(const uint8_t *data, uint32_t length)
 {

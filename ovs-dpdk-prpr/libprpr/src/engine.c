@@ -74,7 +74,7 @@ static void take(struct prpr_engine *engine, struct rte_mbuf *mbuf, int64_t now_
 			engine->counters[PRPR_flood_segments]++;
 		} else if (prpr_mergeable(mbuf, &segment)) {
 			/* A segment that leaves alone is the guest's to check. */
-			if (!flow || prpr_verify(mbuf, &segment, engine->counters)) {
+			if (!flow || prpr_verify(mbuf, &segment, engine)) {
 				prpr_merge(engine, flow, mbuf, &segment, now_us);
 				return;
 			}
@@ -101,6 +101,16 @@ void prpr_push(struct prpr_engine *engine, struct rte_mbuf *const *packets, unsi
 		take(engine, packets[i], now_us);
 	}
 	prpr_expire(engine, now_us);
+}
+
+void prpr_push_prefetching(struct prpr_engine *engine, struct rte_mbuf *const *packets,
+			   unsigned int count, int64_t now_us, const void *const *places,
+			   unsigned int n_places)
+{
+	engine->places = places;
+	engine->n_places = n_places;
+	prpr_push(engine, packets, count, now_us);
+	engine->n_places = 0;
 }
 
 static void release_until(struct prpr_engine *engine, int64_t time_us, enum prpr_counter reason)

@@ -111,7 +111,7 @@ static bool verify_first(struct prpr_engine *engine, struct prpr_flow *flow)
 {
 	const struct prpr_segment first = { flow->frame, flow->at, flow->runs[0].length, FLAG_ACK };
 
-	flow->verified = prpr_verify(flow->runs[0].head, &first, engine->counters);
+	flow->verified = prpr_verify(flow->runs[0].head, &first, engine);
 	engine->counters[PRPR_bad_checksums] += !flow->verified;
 	return flow->verified;
 }

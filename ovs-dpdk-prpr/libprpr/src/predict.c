@@ -53,7 +53,7 @@ PRPR_INLINE unsigned int follow(struct prpr_engine *engine, struct prpr_run *run
 			     get32(frame + at.l4 + TCP_SEQUENCE) != sequence ||
 			     (!at.ipv6 && get16(frame + at.l3 + IP4_ID) != id) ||
 			     !prpr_mergeable(mbuf, &next) ||
-			     !prpr_verify(mbuf, &next, engine->counters)))
+			     !prpr_verify(mbuf, &next, engine)))
 			break;
 		mbuf->data_off += at.payload;
 		mbuf->data_len = mss;

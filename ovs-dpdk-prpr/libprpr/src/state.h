@@ -14,6 +14,8 @@ struct prpr_engine {
 	uint32_t max_segments;
 	uint32_t timeout_us;
 	bool merges[2]; /* Indexed by `ipv6`. */
+	const void *const *places; /* Those that this push has yet to prefetch. */
+	unsigned int n_places;
 	unsigned int n_output;
 	struct rte_mbuf *output[PRPR_BURST];
 	struct prpr_sink sink;

@@ -4,7 +4,8 @@
 #define PRPR_VERIFY_H
 
 #include "checksum.h"
-#include "parse.h"
+#include "prefetch.h"
+#include "state.h"
 
 /*
  * A checksum that is still to be filled in never crossed a wire. The receive flags count only
@@ -22,22 +23,37 @@ PRPR_INLINE bool prpr_tcp_vouched(uint64_t flags)
 	       (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_TCP_CKSUM;
 }
 
+/* Returns the next place to prefetch, or NULL. */
+PRPR_INLINE const uint8_t *prpr_take_place(struct prpr_engine *engine)
+{
+	if (!engine->n_places)
+		return NULL;
+	engine->n_places--;
+	return *engine->places++;
+}
+
 /* Counts only a good segment, since a bad one may be checked twice. */
 PRPR_INLINE bool prpr_verify(const struct rte_mbuf *mbuf, const struct prpr_segment *segment,
-			     uint64_t *counters)
+			     struct prpr_engine *engine)
 {
 	const uint8_t *ip = segment->frame + segment->at.l3;
+	const uint8_t *tcp = segment->frame + segment->at.l4;
 	const uint32_t length = segment->at.payload - segment->at.l4 + segment->length;
+	const uint8_t *place = prpr_take_place(engine);
+	uint64_t sum;
 
 	if (!segment->at.ipv6 && !prpr_ip_vouched(mbuf->ol_flags) &&
 	    prpr_fold(prpr_sum_ipv4_header(ip)) != UINT16_MAX)
 		return false;
-	if (prpr_tcp_vouched(mbuf->ol_flags))
+	if (prpr_tcp_vouched(mbuf->ol_flags)) {
+		if (place)
+			prpr_prefetch_place(place);
 		return true;
-	if (prpr_fold(prpr_sum_pseudo_header(ip, segment->at.ipv6, length) +
-		      prpr_sum(segment->frame + segment->at.l4, length)) != UINT16_MAX)
+	}
+	sum = place ? prpr_sum_prefetching(tcp, length, place) : prpr_sum(tcp, length);
+	if (prpr_fold(sum + prpr_sum_pseudo_header(ip, segment->at.ipv6, length)) != UINT16_MAX)
 		return false;
-	counters[PRPR_software_checksums]++;
+	engine->counters[PRPR_software_checksums]++;
 	return true;
 }
 

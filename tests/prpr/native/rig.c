@@ -257,6 +257,25 @@ struct rte_mbuf *rig_add(const struct packet *packet)
 	return rig_add_frame(frame, packet_write(packet, frame), packet->offload);
 }
 
+/* Places to prefetch, from none to one for each packet, must change no result. */
+static void push(unsigned int count)
+{
+	static const uint8_t place[PRPR_PLACE_BYTES];
+	const unsigned int n_places = rig.n_inputs % (count + 1);
+	const void **places;
+
+	if (!n_places) {
+		prpr_push(rig.engine, rig.burst, count, rig.now_us);
+		return;
+	}
+	places = (const void **)calloc(n_places, sizeof(*places));
+	CHECK(places);
+	for (unsigned int i = 0; i < n_places; i++)
+		places[i] = place;
+	prpr_push_prefetching(rig.engine, rig.burst, count, rig.now_us, places, n_places);
+	free((void *)places);
+}
+
 void rig_push(void)
 {
 	const unsigned int count = rig.burst_size, before = rig.n_delivered;
@@ -265,7 +284,7 @@ void rig_push(void)
 	for (unsigned int i = 0; !wanted && i < count; i++)
 		CHECK(!prpr_frame_claimed(rig.burst[i]->buf_addr, rig.burst[i]->data_len));
 	rig.burst_size = 0;
-	prpr_push(rig.engine, rig.burst, count, rig.now_us);
+	push(count);
 	for (unsigned int i = 0; !wanted && i < count; i++) {
 		EQUAL(rig.n_delivered, before + count);
 		EQUAL(rig.order[before + i], rig.n_inputs - count + i);

@@ -30,6 +30,7 @@ enum {
 	PRPR_MIN_BUDGET = 8,
 	PRPR_MAX_BUDGET = 65536,
 	PRPR_BUDGET_PER_FLOW = 4, /* The table has one flow for this many segments of budget. */
+	PRPR_PLACE_BYTES = 1472,  /* The most that is prefetched from one place. */
 };
 
 /* Each flush_ counter counts flows that were released for that reason. */
@@ -93,6 +94,14 @@ bool prpr_wants(const struct prpr_engine *engine, struct rte_mbuf *const *packet
 /* Takes over @count packets, and delivers all that need not wait beyond @now_us. */
 void prpr_push(struct prpr_engine *engine, struct rte_mbuf *const *packets, unsigned int count,
 	       int64_t now_us);
+
+/*
+ * The same. For each segment that it checks, it also prefetches one of @places, to which the sink
+ * will soon copy. Checking then overlaps the wait for that memory. The places need not stay mapped.
+ */
+void prpr_push_prefetching(struct prpr_engine *engine, struct rte_mbuf *const *packets,
+			   unsigned int count, int64_t now_us, const void *const *places,
+			   unsigned int n_places);
 
 /* Delivers the flows whose timeout has passed. */
 void prpr_expire(struct prpr_engine *engine, int64_t now_us);

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* Reading a guest's receive rings outside the vhost library, to prefetch.
+ *
+ * The library unmaps a guest's memory only after 'destroy_device', or while it
+ * handles a vhost-user message, and it calls us before and after each message.
+ * So a view of a ring is closed at those times.
+ *
+ * It makes these calls with its queues locked, and a sender may be waiting for
+ * one of them with its 'tx_lock' held.  The calls therefore take only this
+ * file's locks, and nothing waits for another lock while it holds those. */
+
+#include <config.h>
+#include "dpdk-prpr-private.h"
+
+#include <linux/virtio_config.h>
+
+#include <rte_vhost.h>
+
+#include "prpr/ring.h"
+
+struct dpdk_prpr_view {
+    PADDED_MEMBERS(CACHE_LINE_SIZE,
+        rte_spinlock_t lock;
+        bool open;
+        struct prpr_ring ring;
+    );
+};
+
+static struct ovs_mutex mutex = OVS_MUTEX_INITIALIZER;
+static struct ovs_list started OVS_GUARDED_BY(mutex)
+    = OVS_LIST_INITIALIZER(&started);
+
+static bool
+has_feature(int vid, int bit)
+{
+    uint64_t features;
+
+    return !rte_vhost_get_negotiated_features(vid, &features)
+           && features & UINT64_C(1) << bit;
+}
+
+static void
+open_views(struct dpdk_prpr_prefetch *prefetch)
+    OVS_REQUIRES(mutex)
+{
+    bool packed = has_feature(prefetch->vid, VIRTIO_F_RING_PACKED);
+
+    if (rte_vhost_get_mem_table(prefetch->vid, &prefetch->memory)) {
+        return;
+    }
+    for (int qid = 0; qid < prefetch->n_views; qid++) {
+        struct dpdk_prpr_view *view = &prefetch->views[qid];
+        struct rte_vhost_vring vring;
+
+        if (!rte_vhost_get_vhost_vring(prefetch->vid, 2 * qid, &vring)) {
+            rte_spinlock_lock(&view->lock);
+            view->open = prpr_ring_init(&view->ring, prefetch->memory, &vring,
+                                        packed);
+            rte_spinlock_unlock(&view->lock);
+        }
+    }
+}
+
+static void
+close_views(struct dpdk_prpr_prefetch *prefetch)
+    OVS_REQUIRES(mutex)
+{
+    for (int qid = 0; qid < prefetch->n_views; qid++) {
+        struct dpdk_prpr_view *view = &prefetch->views[qid];
+
+        rte_spinlock_lock(&view->lock);
+        view->open = false;
+        rte_spinlock_unlock(&view->lock);
+    }
+    free(prefetch->memory);
+    prefetch->memory = NULL;
+}
+
+static void
+stop(struct dpdk_prpr_prefetch *prefetch)
+    OVS_REQUIRES(mutex)
+{
+    if (prefetch->started) {
+        close_views(prefetch);
+        ovs_list_remove(&prefetch->list_node);
+        prefetch->started = false;
+    }
+}
+
+static struct dpdk_prpr_prefetch *
+find_started(int vid)
+    OVS_REQUIRES(mutex)
+{
+    struct dpdk_prpr_prefetch *prefetch;
+
+    LIST_FOR_EACH (prefetch, list_node, &started) {
+        if (prefetch->vid == vid) {
+            return prefetch;
+        }
+    }
+    return NULL;
+}
+
+static enum rte_vhost_msg_result
+before_message(int vid, void *message OVS_UNUSED)
+{
+    struct dpdk_prpr_prefetch *prefetch;
+
+    ovs_mutex_lock(&mutex);
+    prefetch = find_started(vid);
+    if (prefetch && prefetch->memory) {
+        close_views(prefetch);
+    } else if (prefetch) {
+        /* The last message failed, so no call came after it.  It may have left
+         * the library with no memory table, and then to ask for one crashes. */
+        stop(prefetch);
+    }
+    ovs_mutex_unlock(&mutex);
+
+    return RTE_VHOST_MSG_RESULT_NOT_HANDLED;
+}
+
+static enum rte_vhost_msg_result
+after_message(int vid, void *message OVS_UNUSED)
+{
+    struct dpdk_prpr_prefetch *prefetch;
+
+    ovs_mutex_lock(&mutex);
+    prefetch = find_started(vid);
+    if (prefetch) {
+        open_views(prefetch);
+    }
+    ovs_mutex_unlock(&mutex);
+
+    return RTE_VHOST_MSG_RESULT_NOT_HANDLED;
+}
+
+/* Call this from 'new_device', while no thread sends to the port. */
+void
+dpdk_prpr_prefetch_start(struct dpdk_prpr_prefetch *prefetch, int vid)
+{
+    static const struct rte_vhost_user_extern_ops ops = {
+        .pre_msg_handle = before_message,
+        .post_msg_handle = after_message,
+    };
+
+    dpdk_prpr_prefetch_destroy(prefetch);
+
+    /* Only the library can translate an IOMMU's addresses. */
+    if (has_feature(vid, VIRTIO_F_ACCESS_PLATFORM)
+        || rte_vhost_extern_callback_register(vid, &ops, NULL)) {
+        return;
+    }
+
+    ovs_mutex_lock(&mutex);
+    prefetch->vid = vid;
+    prefetch->n_views = rte_vhost_get_vring_num(vid) / 2;
+    prefetch->views = xzalloc_cacheline(prefetch->n_views
+                                        * sizeof *prefetch->views);
+    for (int qid = 0; qid < prefetch->n_views; qid++) {
+        rte_spinlock_init(&prefetch->views[qid].lock);
+    }
+    prefetch->started = true;
+    ovs_list_push_back(&started, &prefetch->list_node);
+    open_views(prefetch);
+    ovs_mutex_unlock(&mutex);
+}
+
+/* Once this returns, no thread reads the guest's memory through a view. */
+void
+dpdk_prpr_prefetch_stop(struct dpdk_prpr_prefetch *prefetch)
+{
+    ovs_mutex_lock(&mutex);
+    stop(prefetch);
+    ovs_mutex_unlock(&mutex);
+}
+
+/* No thread may be sending to the port. */
+void
+dpdk_prpr_prefetch_destroy(struct dpdk_prpr_prefetch *prefetch)
+{
+    dpdk_prpr_prefetch_stop(prefetch);
+    free_cacheline(prefetch->views);
+    prefetch->views = NULL;
+    prefetch->n_views = 0;
+}
+
+/* Prepares for 'cnt' packets on 'ring', whose 'lock' the caller holds.  Finds
+ * 'places' for the engine to prefetch, and returns how many.  If 'places' is
+ * NULL, the packets will pass the engine by, and this prefetches for them. */
+unsigned int
+dpdk_prpr_prefetch(struct dpdk_prpr_ring *ring, const void **places,
+                   unsigned int cnt)
+{
+    struct dpdk_prpr_prefetch *prefetch = &ring->port->prefetch;
+    int qid = ring->vring / 2;
+    struct dpdk_prpr_view *view;
+    unsigned int found = 0;
+    uint16_t next, used;
+
+    if (qid >= prefetch->n_views) {
+        return 0;
+    }
+
+    view = &prefetch->views[qid];
+    rte_spinlock_lock(&view->lock);
+    if (view->open
+        && !rte_vhost_get_vring_base(prefetch->vid, ring->vring,
+                                     &next, &used)) {
+        found = places ? prpr_ring_places(&view->ring, next, places, cnt)
+                       : prpr_ring_prefetch(&view->ring, next, cnt);
+    }
+    rte_spinlock_unlock(&view->lock);
+
+    ring->counters[DPDK_PRPR_prefetches] += found;
+    return found;
+}
