@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..errors import BifrostError
 from ..steps import output
-from .prpr_pmd import EAL, PAIRS, SHORT_TRY, Case, Pair, by_placement, program, round_trips, traffic
+from .prpr_pmd import EAL, LONG_TRY, PAIRS, Case, Pair, by_placement, program, round_trips, traffic
 
 MANY_FLOWS = 640
 CASES = (
@@ -79,7 +79,7 @@ def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="make bench-prpr ARGS=", description=__doc__)
     parser.add_argument("part", nargs="*", choices=["engine", "pmd"], help="the default is all")
     parser.add_argument("--pairs", type=_count, default=PAIRS, help="of rounds, for pmd")
-    parser.add_argument("--packets", type=_count, default=SHORT_TRY, help="in one try, for pmd")
+    parser.add_argument("--packets", type=_count, default=LONG_TRY, help="in one try, for pmd")
     options = parser.parse_args(arguments)
     parts = {"engine": _engine(), "pmd": _pmd(options.pairs, options.packets)}
     missed = False

@@ -26,10 +26,11 @@ ROUNDS = 21
 # each about one time slice long.
 TRIES = 3
 PACKETS = 14_400
-# A comparison of on and off goes on until that many tries were not preempted, so its tries are
-# short enough to get through on a busy machine.
+# A comparison of on and off goes on until that many tries were not preempted. Its tries are long
+# enough for the caches to settle: a tenth of that flatters PRPR, by up to 0.08.
 PAIRS = 41
-SHORT_TRY = 4320
+LONG_TRY = 43_200
+WARM_UP = 4320
 MOST_TRIES = 20
 # Round trips that differ by this factor come from two placements.
 FAR = 1.6
@@ -148,7 +149,7 @@ class Traffic:
         self.switch.set_options("receiver", {"prpr": mode})
         self.ask(f"linux {LINUX_BUFFER[mode]}\n" if case.like_linux else "testpmd\n")
         # This uses up the last round's buffers.
-        self._try(case.kind, SHORT_TRY)
+        self._try(case.kind, WARM_UP)
         before = self._round_trip()
         tries: list[Cost] = []
         missing = TRIES
