@@ -36,7 +36,7 @@ static uint64_t sum_short(const uint8_t *data, uint32_t length)
  */
 #define DEFINE_SUM(name, bytes)                                                      \
 	PRPR_INLINE uint64_t name(const uint8_t *data, uint32_t length,              \
-				  bool prefetch, const uint8_t *place)               \
+				  enum prpr_prefetch kind, const uint8_t *place)     \
 	{                                                                            \
 		typedef uint32_t lanes __attribute__((vector_size(bytes)));          \
 		const uint32_t head = -(uintptr_t)data & (sizeof(lanes) - 2);        \
@@ -69,8 +69,8 @@ static uint64_t sum_short(const uint8_t *data, uint32_t length)
 		for (; at != end; at += 2 * sizeof(a)) {                             \
 			memcpy(&a, at, sizeof(a));                                   \
 			memcpy(&b, at + sizeof(a), sizeof(b));                       \
-			if (prefetch) {                                              \
-				prpr_prefetch_line(place);                           \
+			if (kind != PRPR_NO_PREFETCH) {                              \
+				prpr_prefetch_line(place, kind);                     \
 				place += 2 * sizeof(a);                              \
 			}                                                            \
 			whole += a + b;                                              \
@@ -86,7 +86,7 @@ DEFINE_SUM(sum_narrow, 16)
 
 uint64_t prpr_sum_baseline(const uint8_t *data, uint32_t length)
 {
-	return sum_narrow(data, length, false, NULL);
+	return sum_narrow(data, length, PRPR_NO_PREFETCH, NULL);
 }
 
 #ifdef __x86_64__
@@ -96,13 +96,15 @@ AVX2 DEFINE_SUM(sum_wide, 32)
 
 AVX2 static uint64_t sum_avx2(const uint8_t *data, uint32_t length)
 {
-	return sum_wide(data, length, false, NULL);
+	return sum_wide(data, length, PRPR_NO_PREFETCH, NULL);
 }
 
 AVX2 static uint64_t sum_avx2_prefetching(const uint8_t *data, uint32_t length,
 					  const uint8_t *place)
 {
-	return sum_wide(data, length, true, place);
+	if (prpr_owning_is_faster())
+		return sum_wide(data, length, PRPR_OWN, place);
+	return sum_wide(data, length, PRPR_SHARE, place);
 }
 #endif
 

@@ -8,23 +8,42 @@
 
 enum { PRPR_LINE_BYTES = 64 };
 
-/* As far as the second-level cache. This leaves the first to what is being read meanwhile. */
-PRPR_INLINE void prpr_prefetch_line(const uint8_t *line)
+enum prpr_prefetch {
+	PRPR_NO_PREFETCH,
+	/* As far as the second-level cache, which leaves the first to what is read meanwhile. */
+	PRPR_SHARE,
+	/* Takes the line away from the guest's CPU. Old x86-64 CPUs ignore the instruction. */
+	PRPR_OWN,
+};
+
+/* Whether PRPR_OWN is the faster kind even beside other loads. It is on Zen, not on Ice Lake. */
+PRPR_INLINE bool prpr_owning_is_faster(void)
 {
-	__builtin_prefetch(line, 0, 2);
+#ifdef __x86_64__
+	return __builtin_cpu_is("amd");
+#else
+	return false;
+#endif
 }
 
-/* Takes a whole place away from the guest's CPU. Old x86-64 CPUs ignore the instruction. */
+PRPR_INLINE void prpr_prefetch_line(const uint8_t *line, enum prpr_prefetch kind)
+{
+	if (kind == PRPR_SHARE) {
+		__builtin_prefetch(line, 0, 2);
+	} else if (kind == PRPR_OWN) {
+#ifdef __x86_64__
+		__asm__ volatile("prefetchw %0" : : "m"(*line));
+#else
+		__builtin_prefetch(line, 1);
+#endif
+	}
+}
+
 PRPR_INLINE void prpr_prefetch_place(const uint8_t *place)
 {
 #pragma GCC unroll 23
-	for (uint32_t at = 0; at < PRPR_PLACE_BYTES; at += PRPR_LINE_BYTES) {
-#ifdef __x86_64__
-		__asm__ volatile("prefetchw %0" : : "m"(place[at]));
-#else
-		__builtin_prefetch(place + at, 1);
-#endif
-	}
+	for (uint32_t at = 0; at < PRPR_PLACE_BYTES; at += PRPR_LINE_BYTES)
+		prpr_prefetch_line(place + at, PRPR_OWN);
 }
 
 #endif
