@@ -32,6 +32,8 @@ PAIRS = 41
 LONG_TRY = 43_200
 WARM_UP = 4320
 MOST_TRIES = 20
+# A wait for the CPU that is no more than this share of a try does not count as preemption.
+NEGLIGIBLE = 0.002
 # Round trips that differ by this factor come from two placements.
 FAR = 1.6
 FEWEST_PAIRS = 5
@@ -139,8 +141,8 @@ class Traffic:
         return self._busy_cycles() - before, reply
 
     def _try(self, kind: str, packets: int) -> Cost:
-        cycles, (sent, received, waits) = self.timed(f"{kind} {packets} {self._pmd_thread}\n")
-        return Cost(cycles / sent, sent / received, preempted=waits > 0)
+        cycles, (sent, received, waited) = self.timed(f"{kind} {packets} {self._pmd_thread}\n")
+        return Cost(cycles / sent, sent / received, preempted=waited > NEGLIGIBLE * cycles)
 
     def _round_trip(self) -> int:
         return int(self.ask("ping\n")[0])

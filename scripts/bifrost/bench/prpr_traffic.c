@@ -3,8 +3,8 @@
  * Sends through OVS from one virtio-user port to another, with no loss.
  *
  * Each line of input is "KIND PACKETS THREAD". Once all have arrived, it prints how many packets
- * were sent, how many were received, which is fewer if they were merged, and how often the PMD
- * THREAD had to wait for its CPU.
+ * were sent, how many were received, which is fewer if they were merged, and for how many TSC
+ * cycles the PMD THREAD had to wait for its CPU.
  *
  * For "ping", it prints the fewest cycles in which one small packet came back.
  *
@@ -186,8 +186,8 @@ static uint64_t round_trip(void)
 	return rte_rdtsc() - start;
 }
 
-/* Returns how many times a thread has been put on a CPU. */
-static uint64_t turns(long thread)
+/* Returns how long a thread has waited for a CPU, in nanoseconds. */
+static uint64_t run_delay(long thread)
 {
 	char path[64], line[128];
 	FILE *file;
@@ -196,7 +196,7 @@ static uint64_t turns(long thread)
 	file = fopen(path, "r");
 	if (!file || !fgets(line, sizeof(line), file) || fclose(file) || !strchr(line, ' '))
 		err(1, "%s", path);
-	return strtoull(strrchr(line, ' '), NULL, 10);
+	return strtoull(strchr(line, ' '), NULL, 10);
 }
 
 static void transfer(const struct kind *kind, uint64_t packets, long pmd)
@@ -204,7 +204,7 @@ static void transfer(const struct kind *kind, uint64_t packets, long pmd)
 	const uint64_t total = RTE_ALIGN_MUL_CEIL(packets, (uint64_t)TRAIN * BURST);
 	const uint64_t give_up = rte_rdtsc() + PATIENCE_SECONDS * rte_get_tsc_hz();
 	const uint64_t window = like_linux ? IN_FLIGHT_TO_LINUX : IN_FLIGHT;
-	uint64_t sent = 0, arrived = 0, received = 0, waits;
+	uint64_t sent = 0, arrived = 0, received = 0, waited;
 	struct rte_mbuf *train[TRAIN], *stray;
 
 	while (rte_eth_rx_burst(SENDER, 0, &stray, 1))
@@ -213,7 +213,7 @@ static void transfer(const struct kind *kind, uint64_t packets, long pmd)
 		train[i] = make_packet(kind, i);
 	/* Start while both threads have their CPUs. */
 	round_trip();
-	waits = turns(pmd);
+	waited = run_delay(pmd);
 	while (arrived < total) {
 		if (sent < total && sent - arrived <= window - BURST) {
 			send_burst(train, sent);
@@ -223,10 +223,10 @@ static void transfer(const struct kind *kind, uint64_t packets, long pmd)
 		if (rte_rdtsc() > give_up)
 			errx(1, "only %" PRIu64 " of %" PRIu64 " packets arrived", arrived, sent);
 	}
-	waits = turns(pmd) - waits;
+	waited = (run_delay(pmd) - waited) * (rte_get_tsc_hz() / US_PER_S) / 1000;
 	set_asleep(false);
 	rte_pktmbuf_free_bulk(train, TRAIN);
-	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", sent, received, waits);
+	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", sent, received, waited);
 }
 
 static void ping(void)
