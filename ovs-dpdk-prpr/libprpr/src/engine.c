@@ -20,7 +20,7 @@ struct prpr_engine *prpr_create(uint32_t budget, const struct prpr_sink *sink)
 	if (!engine)
 		return NULL;
 	prpr_table_init(&engine->table, budget / PRPR_BUDGET_PER_FLOW, engine + 1);
-	engine->budget = budget;
+	engine->budget = (uint16_t)budget;
 	engine->sink = *sink;
 	return engine;
 }
@@ -39,7 +39,7 @@ void prpr_set_rules(struct prpr_engine *engine, const struct prpr_rules *rules, 
 
 	prpr_flush(engine);
 	engine->table.flood.lonely = 0;
-	engine->max_segments = RTE_MIN(rules->max_segments, PRPR_MAX_SEGMENTS);
+	engine->max_segments = (uint16_t)RTE_MIN(rules->max_segments, PRPR_MAX_SEGMENTS);
 	engine->timeout_us = rules->timeout_us;
 	engine->merges[false] = merge && ipv4;
 	engine->merges[true] = merge && ipv6;
@@ -108,7 +108,7 @@ void prpr_push_prefetching(struct prpr_engine *engine, struct rte_mbuf *const *p
 			   unsigned int n_places)
 {
 	engine->places = places;
-	engine->n_places = n_places;
+	engine->n_places = (uint16_t)RTE_MIN(n_places, UINT16_MAX);
 	prpr_push(engine, packets, count, now_us);
 	engine->n_places = 0;
 }

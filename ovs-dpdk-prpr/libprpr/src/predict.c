@@ -41,7 +41,7 @@ PRPR_INLINE unsigned int follow(struct prpr_engine *engine, struct prpr_run *run
 	unsigned int taken;
 
 	count = RTE_MIN(count, room.segments - 1 - run->segments);
-	count = RTE_MIN(count, engine->budget - 1 - engine->held);
+	count = RTE_MIN(count, engine->budget - 1U - engine->held);
 	count = RTE_MIN(count, (room.length - 1 - run->length) / mss);
 	for (taken = 0; taken < count; taken++) {
 		struct rte_mbuf *mbuf = packets[taken];
@@ -65,7 +65,7 @@ PRPR_INLINE unsigned int follow(struct prpr_engine *engine, struct prpr_run *run
 	run->length += taken * mss;
 	run->segments += taken;
 	run->last_id += taken * id_step;
-	engine->held += taken;
+	engine->held += (uint16_t)taken;
 	return taken;
 }
 

@@ -9,14 +9,15 @@ struct prpr_engine {
 	struct prpr_table table;
 	struct prpr_flow *expected; /* The flow that the next packet probably continues, or NULL. */
 	const void *latest;	    /* The last segment's flow. It may be gone: only compare. */
-	uint32_t held;		    /* Segments. */
-	uint32_t budget;
-	uint32_t max_segments;
+	const void *const *places;  /* Those that this push has yet to prefetch. */
 	uint32_t timeout_us;
+	/* These are narrow so that an engine with the default budget takes under 32 KiB. */
+	uint16_t held; /* Segments. */
+	uint16_t budget;
+	uint16_t max_segments;
+	uint16_t n_places;
+	uint16_t n_output;
 	bool merges[2]; /* Indexed by `ipv6`. */
-	const void *const *places; /* Those that this push has yet to prefetch. */
-	unsigned int n_places;
-	unsigned int n_output;
 	struct rte_mbuf *output[PRPR_BURST];
 	struct prpr_sink sink;
 	uint64_t counters[PRPR_N_COUNTERS];
