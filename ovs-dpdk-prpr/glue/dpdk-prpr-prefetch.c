@@ -113,7 +113,7 @@ before_message(int vid, void *message OVS_UNUSED)
         close_views(prefetch);
     } else if (prefetch) {
         /* The last message failed, so no call came after it.  It may have left
-         * the library with no memory table, and then to ask for one crashes. */
+         * the library with no memory table, and then asking would crash. */
         stop(prefetch);
     }
     ovs_mutex_unlock(&mutex);
