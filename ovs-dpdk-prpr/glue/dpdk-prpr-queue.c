@@ -11,6 +11,7 @@
 
 #include "dp-packet.h"
 #include "netdev-provider.h"
+#include "prpr/ring.h"
 #include "timeval.h"
 
 BUILD_ASSERT_DECL((int) PRPR_BURST == (int) NETDEV_MAX_BURST);
@@ -141,7 +142,7 @@ dpdk_prpr_send(struct dpdk_prpr *port, int vid, int qid,
 
     ring->vid = vid;
     if (ring->engine && !prpr_wants(ring->engine, pkts, cnt)) {
-        if (cnt >= MIN_PREFETCH_BURST) {
+        if (cnt >= MIN_PREFETCH_BURST && prpr_ring_prefetch_pays()) {
             dpdk_prpr_prefetch(ring, NULL, cnt);
         }
         if (cnt) {

@@ -20,6 +20,7 @@ SET_FEATURES, SET_OWNER, SET_MEM_TABLE, NET_SET_MTU = 2, 3, 5, 20
 SET_VRING_NUM, SET_VRING_ADDR, SET_VRING_BASE, SET_VRING_KICK, SET_VRING_CALL = 8, 9, 10, 12, 13
 PROTOCOL_VERSION, NEED_REPLY = 1, 8
 VERSION_1 = 1 << 32
+GUEST_CSUM, GUEST_TSO4, MRG_RXBUF = 1 << 1, 1 << 7, 1 << 15
 DEVICE_WRITES = 2
 VIRTIO_HEADER = bytes(12)
 FRAME = bytes.fromhex("020000000002 020000000001 88b6").ljust(60, b"\0")
@@ -54,7 +55,7 @@ def bare_switch(preload=None):
 class Frontend(ExitStack):
     """Adds a port, and starts its device with a full receive ring and all interrupts wanted."""
 
-    def __init__(self, switch, port, options, size=SIZE):
+    def __init__(self, switch, port, options, size=SIZE, features=0):
         super().__init__()
         path = switch.directory / port
         with socket.socket(socket.AF_UNIX) as listener:
@@ -71,7 +72,7 @@ class Frontend(ExitStack):
         self._offer(RECEIVE, ENTRIES, mmap.PAGESIZE, DEVICE_WRITES)
 
         self._tell(SET_OWNER, b"")
-        self._tell(SET_FEATURES, struct.pack("<Q", VERSION_1))
+        self._tell(SET_FEATURES, struct.pack("<Q", VERSION_1 | features))
         self.share(size)
         for ring in RINGS:
             parts = (BASE + at(ring, page) for page in (DESCRIPTORS, USED, AVAILABLE))

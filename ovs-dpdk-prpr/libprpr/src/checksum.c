@@ -102,7 +102,8 @@ AVX2 static uint64_t sum_avx2(const uint8_t *data, uint32_t length)
 AVX2 static uint64_t sum_avx2_prefetching(const uint8_t *data, uint32_t length,
 					  const uint8_t *place)
 {
-	if (prpr_owning_is_faster())
+	/* Beside the loads, owning is the faster on Zen, and sharing on Ice Lake. */
+	if (prpr_cpu_is_amd())
 		return sum_wide(data, length, PRPR_OWN, place);
 	return sum_wide(data, length, PRPR_SHARE, place);
 }

@@ -16,8 +16,7 @@ enum prpr_prefetch {
 	PRPR_OWN,
 };
 
-/* Whether PRPR_OWN is the faster kind even beside other loads. It is on Zen, not on Ice Lake. */
-PRPR_INLINE bool prpr_owning_is_faster(void)
+PRPR_INLINE bool prpr_cpu_is_amd(void)
 {
 #ifdef __x86_64__
 	return __builtin_cpu_is("amd");

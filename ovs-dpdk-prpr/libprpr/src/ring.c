@@ -165,9 +165,14 @@ unsigned int prpr_ring_places(struct prpr_ring *ring, uint16_t next, const void 
 	return found;
 }
 
+/* Ice Lake gains up to 4%. Zen gains 1.5% on far cores, but loses 1% on near ones. */
+bool prpr_ring_prefetch_pays(void)
+{
+	return !prpr_cpu_is_amd();
+}
+
 unsigned int prpr_ring_prefetch(const struct prpr_ring *ring, uint16_t next, unsigned int count)
 {
-	const enum prpr_prefetch kind = prpr_owning_is_faster() ? PRPR_OWN : PRPR_SHARE;
 	const uint16_t position = position_of(ring, next);
 	struct buffer buffer;
 	unsigned int done;
@@ -180,7 +185,7 @@ unsigned int prpr_ring_prefetch(const struct prpr_ring *ring, uint16_t next, uns
 			break;
 #pragma GCC unroll 3
 		for (uint32_t at = 0; at < HEAD_BYTES; at += PRPR_LINE_BYTES)
-			prpr_prefetch_line(start + at, kind);
+			prpr_prefetch_line(start + at, PRPR_SHARE);
 	}
 	return done;
 }

@@ -46,4 +46,7 @@ unsigned int prpr_ring_places(struct prpr_ring *ring, uint16_t next, const void 
 /* Prefetches the starts of up to @count buffers, one for each packet. Returns how many. */
 unsigned int prpr_ring_prefetch(const struct prpr_ring *ring, uint16_t next, unsigned int count);
 
+/* Whether prpr_ring_prefetch() is worth calling on this CPU. */
+bool prpr_ring_prefetch_pays(void);
+
 #endif
