@@ -3,10 +3,10 @@
 
 import signal
 import struct
-from pathlib import Path
 
 import pytest
 from bifrost.lab.process import TIMEOUT, wait_for
+from bifrost.launch.platforms import Host
 
 from prpr.frontend import (
     FRAME,
@@ -61,7 +61,7 @@ def test_a_confidential_guests_buffers_are_prefetched(boot, packed):
 
 
 def test_frames_that_cannot_merge_are_prefetched_for_except_on_amd():
-    amd = "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+    amd = Host().cpu("vendor_id") == "AuthenticAMD"
     with bare_switch() as switch, looped(switch) as guest:
         assert prefetches_in_a_burst(switch, guest, FRAME) == (0 if amd else BURST)
 
