@@ -21,10 +21,12 @@ BUILD = (
     "ccache",
     "flex",
     "git",
+    "libbpf-dev",
     "libelf-dev",
     "libnuma-dev",
     "libssl-dev",
     "libtool",
+    "libxdp-dev",
     "linux-source-6.12",
     "lz4",
     "pkgconf",
@@ -61,6 +63,9 @@ BENCH = (
 # What a guest needs to start as a distribution does, and the server that gives it an address.
 DISTRIBUTION = ("dnsmasq-base", "isc-dhcp-client", "systemd", "udev")
 
+# Further programs that `bifrostctl doctor` gives advice for, or withholds it from.
+ADVISED = ("curl", "haproxy", "nodejs", "postgresql")
+
 PACKAGING = (
     "bash-completion",
     "cpio",
@@ -91,4 +96,6 @@ CHECKS = (
     "sparse",
 )
 
-ALL = tuple(sorted({*RECORDED, *BUILD, *LAB, *BENCH, *DISTRIBUTION, *PACKAGING, *LAUNCH, *CHECKS}))
+ALL = tuple(
+    sorted({*RECORDED, *BUILD, *LAB, *BENCH, *DISTRIBUTION, *ADVISED, *PACKAGING, *LAUNCH, *CHECKS})
+)
