@@ -26,7 +26,7 @@ CONFIGURE = (
     "--prefix=/usr",
     "--localstatedir=/var",
     "--sysconfdir=/etc",
-    "--disable-afxdp",
+    "--enable-afxdp",
     "--enable-libcapng",
     "--enable-ssl",
     "CC=ccache gcc",
