@@ -7,8 +7,9 @@ import re
 import pytest
 from bifrost_guest.cli import main
 from bifrost_guest.command import UserError
-from bifrost_guest.rules.file import MAX_BYTES, load, load_or_start
+from bifrost_guest.rules.file import load, load_or_start
 from bifrost_guest.rules.values import DEFAULTS, PRESETS
+from bifrost_guest.settings import MAX_BYTES
 
 PLAIN = "version = 1\n[eth0]\nmerge = on\nmax-segments = 16\ntimeout = 50us\n"
 RULES = {"merge": 1, "max_segments": 16, "timeout_us": 50, "irq_interval_us": None}
@@ -19,6 +20,7 @@ SPELLINGS = {
     "bom": "\N{BYTE ORDER MARK}" + PLAIN,
     "comments": "# a = b\n; [c]\n" + PLAIN.replace("\n", " # d; e\n"),
     "latin-1 comment": "# caf\udce9\n" + PLAIN,
+    "tight comments": PLAIN.replace("\n", ";it's\n"),
     "blank lines": "\n" + PLAIN.replace("\n", "\n \t\n\n"),
     "upper case": PLAIN.upper(),
     "indented": PLAIN.replace("\nm", "\n\t m"),
@@ -65,6 +67,20 @@ def test_spellings(path, text):
     assert load(path).rules_for("eth0") == PRESETS["latency"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
+def test_wide_text_is_read_and_saved_as_utf_8(path, encoding):
+    path.write_bytes(f"# café\n{VERSION_1}".encode(encoding))
+    load(path).with_rules("eth0", RULES).write()
+    assert path.read_bytes() == f"# café\n{VERSION_1}".encode()
+
+
+def test_saving_never_writes_what_cannot_be_read(path):
+    full = PLAIN.ljust(MAX_BYTES, "#")
+    with pytest.raises(UserError, match="would be longer than 64 KiB"):
+        loaded(path, full).with_rules("eth1", RULES).write()
+    assert path.read_text() == full
+
+
 def test_a_file_of_version_1_means_what_it_did(path):
     file = loaded(path, VERSION_1)
     other = {"merge": 0, "max_segments": None, "timeout_us": 0, "irq_interval_us": 4000}
@@ -93,7 +109,8 @@ def test_a_heading_replaces_the_common_settings(path):
         (PLAIN + "Timeout = 1ms", "6: timeout is already set on line 5"),
         (PLAIN + "[ETH0]", "6: [ETH0] is already on line 2"),
         (PLAIN + "[../x]", "6: '../x' is not the name of an interface"),
-        (PLAIN + "merge on", "6: 'merge on' is neither `RULE = VALUE` nor `[INTERFACE]`"),
+        (PLAIN + "merge on", "6: 'merge on': write key = value"),
+        (PLAIN.replace("16", "16;32"), "4: max-segments = '16;32': give one number"),
     ],
 )
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -104,8 +121,8 @@ def test_a_fault_is_named_with_its_line(path, text, error, newline):
 
 @pytest.mark.parametrize(
     ("data", "error"),
-    [(PLAIN.encode("utf-16"), "save it again as UTF-8"), (b"#" * (MAX_BYTES + 1), "64 KiB")],
-    ids=["utf-16", "long"],
+    [(b"\xff\xfea", "save it as UTF-8"), (b"#" * (MAX_BYTES + 1), "64 KiB")],
+    ids=["binary", "long"],
 )
 def test_a_file_of_the_wrong_kind(path, data, error):
     path.write_bytes(data)

@@ -19,7 +19,7 @@ def describe(tmp_path):
 
     def write(**keys):
         settings = {
-            "version": 1,
+            "version": 2,
             "name": "web",
             "platform": "emulated",
             "kernel": "vmlinuz",

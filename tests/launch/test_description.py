@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from bifrost import paths
 from bifrost.launch import description, settings
-from bifrost.launch.settings import DescriptionError
+from bifrost.launch.description import DescriptionError
 from bifrost.launch.vm import Disk
 
 SAMPLE = paths.CHECKOUT / "examples/snp.conf"
@@ -28,10 +28,13 @@ SPELLINGS = {
     "semicolons": lambda text: text.replace("#", ";"),
     "comments after values": each_setting("{} = {}  # it's = so".format),
     "quotes": each_setting('{} = "{}" ; note'.format),
+    "a comment tight on a number": lambda text: text.replace("cpus = 4", "cpus = 4;four"),
+    "crlf twice": lambda text: text.replace("\n", "\r\r\n"),
+    "spaces in quotes": lambda text: text.replace("= web", '= " web "'),
     "tight": each_setting("{}={}".format),
     "tabs": each_setting("\t{}\t=\t{}\t".format),
     "upper-case keys": each_setting(lambda key, value: f"{key.upper()} = {value}"),
-    "upper-case words": lambda text: re.sub(r"= (snp|on|raw)", lambda m: m[0].upper(), text),
+    "upper-case words": lambda text: re.sub(r"= (snp|guest|raw)", lambda m: m[0].upper(), text),
     "units": lambda text: text.replace("256M", "256 mib").replace("8G", "8192MB"),
 }
 
@@ -41,7 +44,7 @@ def test_the_sample_means_what_it_says():
     assert (vm.name, vm.platform, vm.cpus, vm.memory_mib, vm.queues) == ("web", "snp", 4, 8192, 4)
     assert vm.cmdline == "console=ttyS0 zcio=256M root=/dev/vda rw"
     assert vm.disks == (Disk("raw", Path("/srv/web/disk.img")),)
-    assert vm.port_options == {"vhost-server-path": Path("/run/bifrost/web.sock"), "prpr": "on"}
+    assert vm.port_options == {"vhost-server-path": Path("/run/bifrost/web.sock"), "prpr": "guest"}
     assert vm.mac == "52:54:00:4b:5e:57"
     assert vm.kernel_hashes
 
@@ -69,6 +72,10 @@ def test_it_is_read_the_same_however_it_was_saved(spelling, tmp_path):
         ),
         ({"platform": "kvm", "append": "'a#b ; c'"}, "zcio=128M a#b ; c"),
         ({"platform": "kvm", "append": 'a="b c" -- d'}, 'zcio=128M a="b c" -- d'),
+        ({"platform": "kvm", "append": 'a dyndbg="x ; y" rw'}, 'zcio=128M a dyndbg="x ; y" rw'),
+        ({"platform": "kvm", "append": 'a="x #y" b # "c"'}, 'zcio=128M a="x #y" b'),
+        ({"platform": "kvm", "append": "-- sh -c 'a ; b' ; c"}, "zcio=128M -- sh -c 'a ; b'"),
+        ({"platform": "kvm", "append": "a=it's\tb;c # it's"}, "zcio=128M a=it's b;c"),
     ],
 )
 def test_the_kernels_command_line(describe, keys, words):
@@ -81,10 +88,53 @@ def test_paths_are_relative_to_the_file(describe, tmp_path):
     assert vm.disks == (Disk("raw", tmp_path / "a"), Disk("qcow2", tmp_path.parent / "b"))
 
 
+@pytest.mark.parametrize("name", ["my disk.img", "a ; b", "a #1"])
+@pytest.mark.parametrize("quote", "\"'")
+def test_a_name_in_quotes_is_that_name(describe, name, quote):
+    quoted = f"{quote}/srv/{name}{quote} # why"
+    keys = {"initrd": quoted, "disk": f"raw {quoted}", "qemu_options": f"-D {quoted}"}
+    vm = description.load(describe(**keys))
+    path = Path("/srv", name)
+    assert (vm.initrd, vm.disks, vm.qemu_options) == (path, (("raw", path),), ("-D", str(path)))
+
+
+@pytest.mark.parametrize(
+    ("file", "kernel"),
+    [("link/web.conf", "../x"), ("web.conf", "link/../x"), ("link/../web.conf", "x")],
+)
+def test_a_path_names_the_file_that_a_shell_would_open(describe, tmp_path, file, kernel):
+    (tmp_path / "real/deep").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("real/deep")
+    (tmp_path / "real/x").symlink_to("x-1.0")
+    describe(kernel=kernel).rename(tmp_path / file)
+    assert description.load(tmp_path / file).kernel == tmp_path / "real/x"
+
+
+def test_the_guest_decides_on_merging_unless_the_description_does(describe):
+    assert description.load(describe()).port == {"prpr": "guest"}
+    assert description.load(describe(prpr="on")).port == {"prpr": "on"}
+    for example in SAMPLE.parent.glob("*.conf"):
+        assert description.load(example).port == {"prpr": "guest"}
+
+
 @pytest.mark.parametrize(
     ("keys", "allowed"),
     [
-        ({"version": 2}, "version 1 only"),
+        ({"version": 3}, "versions 1 and 2 only"),
+        ({"append": 'a="x ; y'}, 'close the "'),
+        ({"append": 'a=5" # five "inches"'}, 'close the "'),
+        ({"append": 'a="x\ty"'}, "no tab"),
+        ({"append": "quiet \\"}, "does not continue"),
+        ({"initrd": '"my" file'}, "around the whole name"),
+        ({"initrd": "\u201cmy file\u201d"}, "around the whole name"),
+        ({"initrd": '"a "'}, "no space at either end"),
+        ({"initrd": "a\tb"}, "no tab"),
+        ({"disk": 'raw "my disk'}, "around the whole name"),
+        ({"disk": 'raw "a" ro'}, "around the whole name"),
+        ({"disk": 'raw ""'}, "around the whole name"),
+        ({"cpus": "2;4"}, "give one number"),
+        ({"name": "web#1"}, "1 to 15 letters"),
+        ({"zcio": "8M@64M;8M@128M"}, "whole number"),
         ({"platform": "sev"}, "snp, tdx, kvm or emulated"),
         ({"name": "a" * 16}, "1 to 15 letters"),
         ({"name": "br0"}, "other than the bridge's"),
@@ -138,10 +188,10 @@ def test_a_wrong_value_names_the_file_the_line_and_what_is_allowed(describe, key
         (b"", ": no version"),
         (b"version = 1\nname = a\n", ": add a line for: platform, kernel"),
         (b"version = 1\n[vm]\n", ":2: '[vm]': write key = value"),
-        (b"colour = red\nversion = 2\n", ":2: version = '2'"),
+        (b"colour = red\nversion = 3\n", ":2: version = '3'"),
         (b"version = 1\nkernel = caf\xe9\n", ":2: kernel = 'caf\\udce9': use printable"),
         (b"\xff\xfea", ": it is not text"),
-        (b"#" * (settings.MAX_BYTES + 1), ": a description is at most 64 KiB"),
+        (b"#" * (settings.MAX_BYTES + 1), ": it is longer than 64 KiB"),
     ],
     ids=lambda value: value[:20],
 )

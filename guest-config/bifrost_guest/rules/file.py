@@ -1,9 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The file of saved rules; see docs/guest-rules.md.
-
-configparser would not do: it forgets line numbers and comments, and takes an indented setting for
-more of the one before.
-"""
+"""The file of saved rules; see docs/guest-rules.md."""
 
 from __future__ import annotations
 
@@ -14,17 +10,14 @@ import stat
 import tempfile
 from pathlib import Path
 
+from .. import settings
 from ..command import UserError
+from ..settings import Heading, Setting, SettingsError, shown
 from .values import DEFAULTS, PRESETS, RULES, Rules, combine
 
 VERSION = "1"
-MAX_BYTES = 64 << 10
 NEW_FILE = f"# For `bifrostctl rules restore`; see bifrostctl(1).\nversion = {VERSION}\n"
 NAMES = {rule.option: name for name, rule in RULES.items()}
-
-SECTION = re.compile(r"\[([^]]*)\]\s*(?:[#;].*)?")
-COMMENT = re.compile(r"[#;].*")
-QUOTED = re.compile(r"""(["'])(.*)\1""")
 
 
 class Section:
@@ -50,20 +43,12 @@ class Section:
             except argparse.ArgumentTypeError as error:
                 raise ValueError(f"{key} {error}") from error
         elif key != "preset":
-            raise ValueError(f"{key!r} is not a rule; use preset, {', '.join(NAMES)}")
+            raise ValueError(f"{shown(key)} is not a rule; use preset, {', '.join(NAMES)}")
         elif value.lower() in PRESETS:
             self.preset = value.lower()
         else:
-            raise ValueError(f"preset {value!r} is not {' or '.join(PRESETS)}")
+            raise ValueError(f"preset {shown(value)} is not {' or '.join(PRESETS)}")
         self.lines[key] = line
-
-
-def _setting(text: str) -> tuple[str, str]:
-    key, equals, value = (part.strip() for part in COMMENT.sub("", text).partition("="))
-    if not equals:
-        raise ValueError(f"{text[:60]!r} is neither `RULE = VALUE` nor `[INTERFACE]`")
-    quoted = QUOTED.fullmatch(value)
-    return key.lower().replace("_", "-"), quoted[2] if quoted else value
 
 
 class RulesFile:
@@ -71,16 +56,17 @@ class RulesFile:
 
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
-        self.lines = re.split(r"\r*\n|\r", text.rstrip("\r\n"))
+        self.lines = settings.lines(text)
         self.common = Section(0)
         self.sections: dict[str, Section] = {}
         self._current = self.common
         self._versioned = False
-        for number, line in enumerate(self.lines, 1):
+        self._comments: dict[int, str] = {}
+        for entry in settings.parse(path, text):
             try:
-                self._take(number, line.strip())
+                self._take(entry)
             except ValueError as error:
-                raise self.error(number, str(error)) from error
+                raise self.error(entry.line, str(error)) from error
         if not self._versioned:
             raise self.error(1, f"the first setting must be `version = {VERSION}`")
 
@@ -88,26 +74,24 @@ class RulesFile:
         """Return an error that names a line."""
         return UserError(f"{self.path}:{line}: {problem}")
 
-    def _take(self, number: int, line: str) -> None:
-        if not line or COMMENT.match(line):
-            return
-        heading = SECTION.fullmatch(line)
+    def _take(self, entry: Heading | Setting) -> None:
         if not self._versioned:
-            key, value = ("", "") if heading or "=" not in line else _setting(line)
-            if key != "version":
+            if isinstance(entry, Heading) or entry.key != "version":
                 raise ValueError(f"the first setting must be `version = {VERSION}`")
-            if value != VERSION:
-                raise ValueError(f"version {value!r} is unknown; this bifrostctl reads {VERSION}")
+            if entry.text != VERSION:
+                unknown = shown(entry.text)
+                raise ValueError(f"version {unknown} is unknown; this bifrostctl reads {VERSION}")
             self._versioned = True
-        elif heading:
-            name = heading[1].strip()
+        elif isinstance(entry, Heading):
+            name = entry.name
             if not re.fullmatch(r"[^\s/:]{1,15}", name):
-                raise ValueError(f"{name[:60]!r} is not the name of an interface, such as eth0")
+                raise ValueError(f"{shown(name)} is not the name of an interface, such as eth0")
             if name.lower() in self.sections:
                 raise ValueError(f"[{name}] is already on line {self.sections[name.lower()].line}")
-            self._current = self.sections[name.lower()] = Section(number)
+            self._current = self.sections[name.lower()] = Section(entry.line)
         else:
-            self._current.add(number, *_setting(line))
+            self._current.add(entry.line, entry.key, entry.text)
+            self._comments[entry.line] = entry.comment
 
     def rules_for(self, interface: str) -> Rules | None:
         """Return an interface's rules, or None if the file has nothing for it."""
@@ -125,8 +109,8 @@ class RulesFile:
         for key, name in NAMES.items():
             setting = f"{key} = {RULES[name].write(rules[name])}"
             if number := section.lines.get(key):
-                comment = COMMENT.search(lines[number - 1])
-                lines[number - 1] = f"{setting}  {comment[0]}" if comment else setting
+                comment = self._comments[number]
+                lines[number - 1] = f"{setting}  {comment}" if comment else setting
             else:
                 added.append(setting)
         end = max([section.line, *section.lines.values()])
@@ -134,13 +118,18 @@ class RulesFile:
 
     def write(self) -> None:
         """Replace the file in one step, so that a crash leaves the old one."""
+        data = "\n".join([*self.lines, ""]).encode("utf-8", "surrogateescape")
+        if len(data) > settings.MAX_BYTES:
+            limit = settings.MAX_BYTES >> 10
+            raise UserError(f"{self.path} would be longer than {limit} KiB; shorten its comments")
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o644
         descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
         try:
-            with os.fdopen(descriptor, "w", encoding="utf-8", errors="surrogateescape") as new:
-                print(*self.lines, sep="\n", file=new, flush=True)
+            with os.fdopen(descriptor, "wb") as new:
+                new.write(data)
+                new.flush()
                 os.fchmod(descriptor, mode)
                 os.fsync(descriptor)
             Path(name).replace(target)
@@ -150,13 +139,10 @@ class RulesFile:
 
 def load(path: Path) -> RulesFile:
     """Read a file."""
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise UserError(f"{path} is longer than {MAX_BYTES >> 10} KiB")
-    if b"\0" in data:
-        raise UserError(f"{path} is not UTF-8 text; if it is UTF-16, save it again as UTF-8")
-    return RulesFile(path, data.decode("utf-8-sig", "surrogateescape"))
+    try:
+        return RulesFile(path, settings.load(path))
+    except SettingsError as error:
+        raise UserError(str(error)) from error
 
 
 def load_or_start(path: Path) -> RulesFile:

@@ -17,7 +17,7 @@ from .check.finding import OK, failed, table
 from .check.kernel import native_platform
 from .ovs import Ovs
 from .platforms import PLATFORMS, Host
-from .settings import DescriptionError
+from .description import DescriptionError
 from .vm import Vm
 
 JSON_VERSION = 1

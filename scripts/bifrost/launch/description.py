@@ -9,16 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..errors import BifrostError
 from . import settings, values
 from .platforms import PLATFORMS
-from .settings import DescriptionError, Setting
+from .settings import Heading, Setting, SettingsError
 from .vm import ROOT_TAG, Vm
 
-VERSION = "1"
+# The versions differ only in the default of `prpr`.
+DEFAULT_PRPR = {"1": "on", "2": "guest"}
+VERSION = "2"
 REQUIRED = ("name", "platform", "kernel")
 SOCKETS = Path("/run/bifrost")
 # Keys that mean something on one platform only.
 ONLY_ON = {"cbit": "snp", "kernel-hashes": "snp", "quote-socket": "tdx"}
+PATHS = ("firmware", "kernel", "initrd", "root-directory", "socket", "quote-socket", "console")
+# Keys whose values are not cut short at a # or ; that follows no space.
+FREE_TEXT = {*PATHS, "disk", "qemu", "qemu-options", "append", "zcio", "name", "bridge", "cpu"}
 # Fields of Vm that are not named after their keys.
 FIELDS = {"memory": "memory_mib"}
 NINEP_ROOT = f"root={ROOT_TAG} rootfstype=9p ro rootflags=trans=virtio,cache=loose,msize=512000"
@@ -40,6 +46,10 @@ MAX_CMDLINE = 2033
 MIN_PRIVATE_MIB = 128
 
 
+class DescriptionError(BifrostError):
+    """A description that cannot be used."""
+
+
 def _readers(directory: Path) -> dict[str, Callable[[str], Any]]:
     path = partial(values.path, directory=directory)
     # OpenFlow cuts longer names short.
@@ -49,9 +59,7 @@ def _readers(directory: Path) -> dict[str, Callable[[str], Any]]:
         "name": name,
         "platform": values.choice(*PLATFORMS),
         "confidential": values.flag,
-        "firmware": path,
-        "kernel": path,
-        "initrd": path,
+        **dict.fromkeys(PATHS, path),
         "append": values.kernel_words,
         "zcio": values.pool,
         "cpu": values.cpu,
@@ -59,21 +67,28 @@ def _readers(directory: Path) -> dict[str, Callable[[str], Any]]:
         "memory": values.memory,
         "nodes": values.whole(1, 16),
         "disk": partial(values.disk, directory=directory),
-        "root-directory": path,
         "mac": values.mac,
         "bridge": name,
-        "socket": path,
         "queues": values.whole(1, 128),
         "rx-ring": lambda text: int(values.choice("256", "512", "1024")(text)),
         "prpr": values.choice("off", "guest", "on"),
         **{key: values.whole(*limits) for key, limits in PRPR_NUMBERS.items()},
         "cbit": values.whole(32, 63),
         "kernel-hashes": values.flag,
-        "quote-socket": path,
-        "console": path,
         "qemu": lambda text: str(path(text)) if "/" in text else text,
         "qemu-options": values.shell_words,
     }
+
+
+def _settings(file: Path) -> Iterator[Setting]:
+    for line in settings.parse(file, settings.load(file), FREE_TEXT):
+        if isinstance(line, Heading):
+            heading = settings.shown(f"[{line.name}]")
+            raise SettingsError(f"{file}:{line.line}: {heading}: write key = value")
+        if not line.text.replace("\t", " ").isprintable():
+            raise line.fault("use printable characters, and save the file as UTF-8")
+        # Spaces inside the quotes could be meant only in a file's name.
+        yield line if line.key in {*PATHS, "disk", "qemu"} else line._replace(text=line.text.strip())
 
 
 def _check_version(file: Path, lines: list[Setting]) -> None:
@@ -81,8 +96,8 @@ def _check_version(file: Path, lines: list[Setting]) -> None:
     versions = [line for line in lines if line.key == "version"]
     if not versions:
         raise DescriptionError(f"{file}: no version; add the line: version = {VERSION}")
-    if versions[0].text != VERSION:
-        raise versions[0].fault(f"this launcher reads version {VERSION} only")
+    if versions[0].text not in DEFAULT_PRPR:
+        raise versions[0].fault(f"this launcher reads versions {' and '.join(DEFAULT_PRPR)} only")
 
 
 def _values(file: Path, lines: list[Setting]) -> dict[str, Any]:
@@ -95,7 +110,7 @@ def _values(file: Path, lines: list[Setting]) -> dict[str, Any]:
         if line.key in found:
             first = next(other for other in lines if other.key == line.key)
             raise line.fault(f"line {first.line} has set this already")
-        if not line.text:
+        if not line.text.strip():
             raise line.fault("give a value, or remove the line")
         try:
             value = readers[line.key](line.text)
@@ -107,7 +122,6 @@ def _values(file: Path, lines: list[Setting]) -> dict[str, Any]:
             found[line.key] = value
     if missing := [key for key in REQUIRED if key not in found]:
         raise DescriptionError(f"{file}: add a line for: {', '.join(missing)}")
-    del found["version"]
     return found
 
 
@@ -117,7 +131,7 @@ def _vm(found: dict[str, Any]) -> Vm:
     given = {
         FIELDS.get(key, key.replace("-", "_")): value
         for key, value in found.items()
-        if key not in port
+        if key not in port and key != "version"
     }
     defaults: dict[str, Any] = {
         "confidential": found["platform"] != "kvm",
@@ -125,7 +139,7 @@ def _vm(found: dict[str, Any]) -> Vm:
         "zcio": "128M",
         "mac": "52:54:00:" + hashlib.sha256(name.encode()).digest()[:3].hex(":"),
         "socket": SOCKETS / f"{name}.sock",
-        "port": {"prpr": "on", **port},
+        "port": {"prpr": DEFAULT_PRPR[found["version"]], **port},
     }
     return Vm(**{**defaults, **given})
 
@@ -164,9 +178,8 @@ def _conflicts(vm: Vm) -> Iterator[tuple[str, str]]:
         )
 
 
-def load(file: Path) -> Vm:
-    """Return the guest that a file describes. The files that it names need not exist."""
-    lines = list(settings.read(file))
+def _load(file: Path) -> Vm:
+    lines = list(_settings(file))
     _check_version(file, lines)
     vm = _vm(_values(file, lines))
     by_key = {line.key: line for line in lines}
@@ -176,3 +189,13 @@ def load(file: Path) -> Vm:
     for keys, allowed in _conflicts(vm):
         raise next(by_key[key] for key in keys.split() if key in by_key).fault(allowed)
     return vm
+
+
+def load(file: Path) -> Vm:
+    """Return the guest that a file describes. The files that it names need not exist."""
+    try:
+        return _load(file)
+    except OSError as error:
+        raise DescriptionError(f"{file}: {error.strerror}") from error
+    except SettingsError as error:
+        raise DescriptionError(str(error)) from error

@@ -5,7 +5,7 @@ import string
 import xml.etree.ElementTree as ET
 from typing import Optional
 
-from .settings import DescriptionError
+from .description import DescriptionError
 from .vm import QEMU, ROOT_TAG, SNP_POLICY, TDX_ATTRIBUTES, TX_RING, Vm
 
 QEMU_NAMESPACE = "http://libvirt.org/schemas/domain/qemu/1.0"

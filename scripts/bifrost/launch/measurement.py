@@ -4,7 +4,7 @@
 import json
 import shlex
 
-from .settings import DescriptionError
+from .description import DescriptionError
 from .vm import Vm
 
 

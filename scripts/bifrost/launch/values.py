@@ -11,8 +11,10 @@ from .vm import Disk
 
 MIB = 1 << 20
 UNITS = {"k": 1 << 10, "m": MIB, "g": 1 << 30, "t": 1 << 40}
-NUMBER = re.compile(r"(0x[0-9a-f]{1,16}|[0-9]{1,20}) *(?:([kmgt])(?:i?b)?)?")
+NUMBER = re.compile(r"(0x[0-9a-f]{1,16}|[0-9]{1,20})\s*(?:([kmgt])(?:i?b)?)?")
 MEMORY_MIB = range(128, (16 << 20) + 1)
+# With those that word processors put in their place.
+QUOTES = "\"'\u2018\u2019\u201c\u201d\u201e"
 
 # The guest kernel's limits on zcio=.
 MAX_RANGES = 16
@@ -128,7 +130,9 @@ def kernel_words(text: str) -> str:
         raise ValueError("use ASCII only")
     if re.search(r"(^|\s)\"?zcio=", text):
         raise ValueError("give the pool on a line of its own, as zcio = 128M")
-    return text
+    if any("\t" in part for part in text.split('"')[1::2]):
+        raise ValueError("use no tab between quotes")
+    return text.replace("\t", " ")
 
 
 def shell_words(text: str) -> tuple[str, ...]:
@@ -141,12 +145,20 @@ def shell_words(text: str) -> tuple[str, ...]:
 
 def path(text: str, directory: Path) -> Path:
     """Read a file's name, which may be relative to `directory`."""
-    return Path(os.path.abspath(directory / os.path.expanduser(text)))  # noqa: PTH111
+    if text[0] in QUOTES:
+        raise ValueError('put a pair of plain " around the whole name, or ./ before it')
+    if text != text.strip() or "\t" in text:
+        raise ValueError("use a name with no tab, and no space at either end")
+    parts = (directory / os.path.expanduser(text)).absolute().parts  # noqa: PTH111
+    # After a link, .. leads to the parent of its target. Later links stay as they were written.
+    climbed = max((index for index, part in enumerate(parts) if part == ".."), default=0) + 1
+    return Path(os.path.realpath(Path(*parts[:climbed])), *parts[climbed:])
 
 
 def disk(text: str, directory: Path) -> Disk:
-    """Read a format and a file's name."""
-    found = re.fullmatch(r"(raw|qcow2)\s+(.+)", text, re.IGNORECASE)
+    """Read a format and a file's name, which may be in quotes."""
+    found = re.fullmatch(r"""\s*(raw|qcow2)\s+(?:"([^"]+)"|'([^']+)'|(.+))""", text, re.IGNORECASE)
     if not found:
         raise ValueError("use raw or qcow2, a space, and the file's name")
-    return Disk(found[1].lower(), path(found[2], directory))
+    kind, *name = found.groups("")
+    return Disk(kind.lower(), path("".join(name), directory))

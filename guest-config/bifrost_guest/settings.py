@@ -1,0 +1,1 @@
+../../scripts/bifrost/launch/settings.py
