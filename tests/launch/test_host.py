@@ -2,11 +2,9 @@
 """The host check, on made-up /proc, /sys and /dev trees."""
 
 import struct
-from uuid import UUID
 
 import pytest
-from bifrost.lab.machine import DEBIAN_FIRMWARE
-from bifrost.launch import description, ovmf
+from bifrost.launch import description
 from bifrost.launch.check import emulator, guest, kernel
 from bifrost.launch.platforms import ENCRYPTION_LEAF, Host
 
@@ -109,29 +107,6 @@ def test_qemu(tmp_path):
     assert emulator.check_qemu(str(old), "tdx").fix == "install QEMU 10.1 or later"
 
 
-def test_firmware(tmp_path):
-    def check(image, platform="snp", *, hashes):
-        found = emulator.check_firmware(image, platform, kernel_hashes=hashes)
-        return {finding.name: finding.status for finding in found if finding.status != "ok"}
-
-    assert check(DEBIAN_FIRMWARE, "tdx", hashes=True) == {}
-    assert check(DEBIAN_FIRMWARE, hashes=True) == {"measured-boot": "fail"}
-    assert check(DEBIAN_FIRMWARE, hashes=False) == {"measured-boot": "warn"}
-
-    # Give the entry for the hashes an address and a size, as the AmdSev build does.
-    image = tmp_path / "OVMF.fd"
-    footer = ovmf.FOOTER.pack(26, UUID("7255371f-3a3b-4b04-927b-1da6efa8d454").bytes_le)
-    area = struct.pack("<II", 0x810C00, 0x400)
-    image.write_bytes(DEBIAN_FIRMWARE.read_bytes().replace(bytes(8) + footer, area + footer))
-    assert check(image, hashes=True) == {}
-    assert check(image, hashes=False) == {"measured-boot": "fail"}
-
-    for junk in (b"", bytes(4096), b"\xff" * (1 << 17)):
-        image.write_bytes(junk)
-        assert check(image, hashes=True) == {"firmware": "fail"}
-    assert check(tmp_path, hashes=True) == {"firmware": "fail"}
-
-
 @pytest.mark.parametrize(
     ("keys", "name", "words"),
     [
@@ -141,7 +116,10 @@ def test_firmware(tmp_path):
         ({"disk": "raw /dev/null"}, "files", "/dev/null is not a regular file"),
         ({"root_directory": "vmlinuz"}, "files", "vmlinuz is not a directory"),
         ({"console": "lost/console"}, "files", "fail: cannot write"),
-        ({"memory": "5G"}, "memory", "needs 5120 MiB, and 4096 MiB"),
+        ({"memory": "5G"}, "memory", "needs 5120 MiB, OVS can lock as much again, and 4096 MiB"),
+        ({"memory": "3G"}, "memory", "warn: the guest needs 3072 MiB"),
+        ({"cpus": 2, "nodes": 2}, "nodes", "fail: QEMU stops an SNP guest"),
+        ({"cpu": "EPYC-Milan"}, "cpu", "set cpu = EPYC-Milan-v2"),
         ({"rx_ring": 256}, "ring-size", "set rx-ring = 1024"),
         ({"queues": 32}, "pool-size", "set zcio = 512M"),
         ({"cbit": 47}, "cbit", "set cbit = 51"),
@@ -157,6 +135,26 @@ def test_what_one_guest_needs(make_host, describe, keys, name, words):
     found = faults(guest.check(host, description.load(describe(platform="snp", **keys))))
     assert list(found) == [name]
     assert words in found[name]
+
+
+@pytest.mark.parametrize(
+    ("keys", "found"),
+    [
+        ({"platform": "kvm", "memory": "3G"}, []),
+        ({"platform": "tdx", "memory": "3G"}, ["memory"]),
+        ({"platform": "tdx", "nodes": 6, "memory": "12294M"}, ["memory"]),
+        ({"platform": "tdx", "nodes": 7, "memory": "1400M"}, []),
+        ({"platform": "tdx", "nodes": 7, "memory": "7G"}, ["memory"]),
+        ({"platform": "tdx", "nodes": 7, "memory": "2821M"}, ["memory", "nodes"]),
+        ({"platform": "tdx", "nodes": 8}, ["nodes"]),
+        ({"platform": "kvm", "nodes": 8}, []),
+        ({"platform": "kvm", "nodes": 8, "memory": "3G"}, ["nodes"]),
+        ({"platform": "emulated", "nodes": 16}, ["nodes"]),
+    ],
+)
+def test_memory_and_nodes(make_host, describe, keys, found):
+    vm = description.load(describe(cpus=keys.get("nodes"), **keys))
+    assert list(faults(guest.check(make_host("tdx"), vm))) == found
 
 
 def test_another_launchers_guest_with_private_memory(make_host):

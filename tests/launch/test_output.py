@@ -2,6 +2,7 @@
 """QEMU's command line, libvirt's XML and the measurement's inputs, checked without hardware."""
 
 import json
+import re
 import shlex
 import subprocess
 import xml.etree.ElementTree as ET
@@ -13,6 +14,7 @@ from bifrost import paths
 from bifrost.errors import BifrostError
 from bifrost.lab.machine import DEBIAN_FIRMWARE, Machine
 from bifrost.launch import description, libvirt, measurement, qemu
+from bifrost.launch.check.guest import WITHOUT_VAES
 from bifrost.launch.vm import QEMU
 from bifrost.steps import output
 
@@ -134,14 +136,52 @@ def test_what_is_measured_is_what_boots():
     booted = qemu.command(vm)
     _, *words = shlex.split(measurement.recipe(vm))
     measured = dict(word.removeprefix("--").split("=", 1) for word in words)
-    same = {"ovmf": "bios", "vcpu-type": "cpu", **{x: x for x in ("kernel", "initrd", "append")}}
+    same = {"ovmf": "bios", **{x: x for x in ("kernel", "initrd", "append")}}
     for option, flag in same.items():
         assert [measured[option]] == values(booted, f"-{flag}")
     assert "zcio=256M" in measured["append"]
+    assert (measured["vcpu-type"], values(booted, "-cpu")) == ("EPYC-Milan", ["EPYC-Milan-v2"])
 
     vm = example("tdx")
     metadata = json.loads(measurement.recipe(vm))
     assert [metadata["direct"]["cmdline"]] == values(qemu.command(vm), "-append")
+
+
+def measured_model(model):
+    words = shlex.split(measurement.recipe(replace(example("snp"), cpu=model)))
+    return dict(word.split("=", 1) for word in words[1:])["--vcpu-type"]
+
+
+@pytest.fixture(scope="module")
+def models():
+    """The properties of each of QEMU's EPYC models."""
+    names = re.findall(r"(?m)^\s*(EPYC\S*)", output([QEMU, "-cpu", "help"]))
+    expand = (
+        {
+            "execute": "query-cpu-model-expansion",
+            "arguments": {"type": "static", "model": {"name": name}},
+            "id": name,
+        }
+        for name in names
+    )
+    script = map(json.dumps, [{"execute": "qmp_capabilities"}, *expand, {"execute": "quit"}])
+    argv = [QEMU, "-M", "none", "-display", "none", "-qmp", "stdio"]
+    done = subprocess.run(argv, input="".join(script), capture_output=True, text=True, check=True)
+    answers = map(json.loads, done.stdout.splitlines())
+    return {each["id"]: each["return"]["model"]["props"] for each in answers if "id" in each}
+
+
+def test_the_example_has_vaes_and_the_check_knows_which_models_lack_it(models):
+    assert models[example("snp").cpu]["vaes"]
+    for name, properties in models.items():
+        assert bool(WITHOUT_VAES.fullmatch(name)) != properties["vaes"], name
+
+
+def test_a_model_is_measured_under_a_name_with_the_same_signature(models):
+    assert measured_model("EPYC-Genoa-v2") == "EPYC-Genoa"
+    for name, properties in models.items():
+        for field in ("family", "model", "stepping"):
+            assert models[measured_model(name)][field] == properties[field]
 
 
 @pytest.mark.parametrize(

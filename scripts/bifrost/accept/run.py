@@ -16,6 +16,7 @@ from ..lab.machine import DEFAULT_POOL, Machine, firmware
 from ..lab.switch import Switch
 from ..launch.check import emulator, kernel
 from ..launch.check.finding import FAIL, OK, WARN, Finding, failed, table
+from ..launch.check.firmware import check as check_firmware
 from ..launch.platforms import PLATFORMS, Host
 from ..launch.vm import QEMU
 from . import checks
@@ -81,9 +82,9 @@ def _check_host(report: Report, host: Host) -> None:
     qemu = emulator.check_qemu(QEMU, platform)
     report.add([qemu._replace(fix="run make with LAB_QEMU=backports") if qemu.fix else qemu])
     if report.machine.encrypted:
-        hashes = report.machine.kernel_hashes
-        found = emulator.check_firmware(firmware(), platform, kernel_hashes=hashes)
-        # The warning is about measured boot, which a guest with the host's files does without.
+        hashes, image = report.machine.kernel_hashes, report.machine.image
+        found = check_firmware(firmware(), platform, kernel_hashes=hashes, kernel=image)
+        # A guest with the host's files does without measured boot, and its boot tests a signature.
         report.add(finding for finding in found if finding.status != WARN)
 
 

@@ -114,12 +114,22 @@ def _parser() -> argparse.ArgumentParser:
         parents = [switch] if name in ACTIONS else []
         command = commands.add_parser(name, parents=parents, help=summary, description=summary)
         command.add_argument("file", type=Path, help="the guest's description")
+        if name in PRINTERS:
+            command.set_defaults(printer=PRINTERS[name][0])
+    commands.choices["measure"].add_argument(
+        "--command",
+        dest="printer",
+        action="store_const",
+        const=measurement.command,
+        default=measurement.recipe,
+        help="print a whole command for a shell, on either platform",
+    )
     return parser
 
 
 def _run(chosen: argparse.Namespace) -> int:
     if chosen.command in PRINTERS:
-        print(PRINTERS[chosen.command][0](description.load(chosen.file)))
+        print(chosen.printer(description.load(chosen.file)))
         return 0
     ovs = Ovs(chosen.db, chosen.target)
     if chosen.command == "check":

@@ -2,21 +2,48 @@
 """The input from which existing tools compute what a guest's attestation should say."""
 
 import json
+import re
 import shlex
 
+from .check.finding import FAIL
+from .check.firmware import measured_boot
 from .description import DescriptionError
+from .ovmf import Image
 from .vm import Vm
+
+# tdx-measure needs QEMU's version to know whether it changes the kernel's header. None does since
+# 10.1, the first with TDX, so this one of the tool's own stands for them all.
+TDX_QEMU = "1:10.2.1+ds-1ubuntu4"
+# It needs OVMF's to know whether initrd=initrd comes first. These stand for each kind.
+TDX_OVMF = {True: "edk2-stable202508", False: "edk2-stable202505"}
+
+
+def _image(vm: Vm) -> Image:
+    assert vm.firmware
+    try:
+        image = Image(vm.firmware)
+    except OSError as error:
+        raise DescriptionError(f"{vm.firmware}: {error.strerror}") from error
+    if vm.platform not in image.features or not image.programs:
+        raise DescriptionError(f"{vm.firmware} is not an OVMF for {vm.platform}")
+    return image
 
 
 def _sev_snp_measure(vm: Vm) -> str:
     if not vm.kernel_hashes:
         raise DescriptionError("with kernel-hashes = no, neither the kernel nor zcio= is measured")
     if vm.cpu_model in {"host", "max"}:
-        raise DescriptionError("the CPU model is measured; name one, such as cpu = EPYC-Milan")
+        raise DescriptionError("the CPU model is measured; name one, such as cpu = EPYC-Milan-v2")
+    # The host's check is no assurance to the guest's owner. sev-snp-measure reports a lost file.
+    if vm.firmware and vm.firmware.exists():
+        finding = measured_boot(_image(vm))
+        if finding.status == FAIL:
+            raise DescriptionError(f"{vm.firmware}: {finding.seen}; {finding.fix}")
     options = {
         "mode": "snp",
         "vcpus": vm.cpus,
-        "vcpu-type": vm.cpu_model,
+        # Only the model's signature is measured. Its versions share that, and the tool lacks some.
+        "vcpu-type": re.sub("-v[0-9]+$", "", vm.cpu_model),
         "ovmf": vm.firmware,
         "kernel": vm.kernel,
         "initrd": vm.initrd,
@@ -47,3 +74,13 @@ def recipe(vm: Vm) -> str:
     if not vm.encrypted:
         raise DescriptionError(f"platform = {vm.platform} has no measurement; only snp and tdx do")
     return _sev_snp_measure(vm) if vm.platform == "snp" else _tdx_measure(vm)
+
+
+def command(vm: Vm) -> str:
+    """Return a shell's command that runs the platform's tool on recipe()."""
+    text = recipe(vm)
+    if vm.platform == "snp":
+        return text
+    versions = (f"--qemu-version={TDX_QEMU}", f"--ovmf-version={TDX_OVMF[_image(vm).initrd_first]}")
+    tool = ["tdx-measure", "--runtime-only", *versions, "/dev/stdin"]
+    return f"{shlex.join(['printf', '%s', text])} |\n{shlex.join(tool)}"

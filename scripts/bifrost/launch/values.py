@@ -121,7 +121,7 @@ def cpu(text: str) -> str:
     """Read a CPU model."""
     if text.lower() in {"host", "max"}:
         return text.lower()
-    return matching("[A-Za-z0-9][A-Za-z0-9_.-]*", "host, or a model such as EPYC-Milan")(text)
+    return matching("[A-Za-z0-9][A-Za-z0-9_.-]*", "host, or a model such as EPYC-Milan-v2")(text)
 
 
 def kernel_words(text: str) -> str:

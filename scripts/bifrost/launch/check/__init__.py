@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..ovs import Ovs
 from ..platforms import Host
 from ..vm import QEMU, Vm
-from . import emulator, guest, kernel, switch
+from . import emulator, firmware, guest, kernel, switch
 from .finding import Finding
 
 
@@ -23,7 +23,9 @@ def for_guest(host: Host, ovs: Ovs, vm: Vm) -> Iterator[Finding]:
     yield from kernel.check(host, vm.platform)
     yield emulator.check_qemu(vm.qemu, vm.platform)
     if vm.encrypted and vm.firmware:
-        yield from emulator.check_firmware(vm.firmware, vm.platform, kernel_hashes=vm.kernel_hashes)
+        yield from firmware.check(
+            vm.firmware, vm.platform, kernel_hashes=vm.kernel_hashes, kernel=vm.kernel
+        )
     prpr = vm.port.get("prpr", "off") != "off"
     yield from switch.check(ovs, confidential=vm.confidential, prpr=prpr, bridge=vm.bridge)
     yield from guest.check(host, vm)

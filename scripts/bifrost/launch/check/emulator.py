@@ -1,20 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""QEMU and the guest's firmware."""
-
-from collections.abc import Iterator
-from pathlib import Path
+"""QEMU."""
 
 from ...errors import BifrostError
-from .. import ovmf
 from ..program import run
 from ..qemu import GUEST_OBJECTS
-from .finding import FAIL, OK, WARN, Finding, judge
+from .finding import FAIL, OK, Finding
 
 RELEASES = {"snp": "9.1", "tdx": "10.1"}
-BUILDS = {
-    "snp": "OVMF's AmdSev build (OVMF.amdsev.fd)",
-    "tdx": "OVMF's IntelTdx build, without enrolled Secure Boot keys",
-}
 
 
 def check_qemu(program: str, platform: str) -> Finding:
@@ -28,27 +20,3 @@ def check_qemu(program: str, platform: str) -> Finding:
         seen = f"{version} has no {GUEST_OBJECTS[platform]}"
         return Finding("qemu", FAIL, seen, f"install QEMU {RELEASES[platform]} or later")
     return Finding("qemu", OK, version)
-
-
-def check_firmware(image: Path, platform: str, *, kernel_hashes: bool) -> Iterator[Finding]:
-    """Check the firmware of an encrypted guest."""
-    fix = f"use {BUILDS[platform]}"
-    try:
-        features = ovmf.features(image)
-    except OSError as error:
-        yield Finding("firmware", FAIL, f"{image}: {error.strerror}", fix)
-        return
-    good = platform in features
-    yield judge("firmware", good, f"{image} has {'' if good else 'no '}{platform} metadata", fix)
-    if platform != "snp" or not good:
-        return
-    has_table = ovmf.KERNEL_HASHES in features
-    if kernel_hashes:
-        seen = f"the firmware has {'a' if has_table else 'no'} place for the kernel's hashes"
-        yield judge("measured-boot", has_table, seen, fix)
-    elif has_table:
-        seen = "this firmware boots no kernel without its hashes"
-        yield Finding("measured-boot", FAIL, seen, "remove kernel-hashes = no")
-    else:
-        seen = "the host could change the kernel or zcio= unnoticed"
-        yield Finding("measured-boot", WARN, seen, f"for production, {fix} and kernel-hashes")

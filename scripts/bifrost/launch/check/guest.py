@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What one guest needs of the host: its files, its memory and its rings."""
+"""What one guest needs of the host: its files, its memory, its processor and its rings."""
 
 import os
 import re
@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from ..platforms import Host
 from ..values import pool_mib
 from ..vm import RX_RING, Vm
+from . import memory
 from .finding import FAIL, OK, WARN, Finding, judge
 
 # What a receive ring needs for each entry, at most. It takes more only if there is room.
 ENTRY_KIB = 4
+# Every processor with SNP has VAES, but these models of QEMU's hide it.
+WITHOUT_VAES = re.compile(r"EPYC(-IBPB|(-Rome)?(-v[0-9]+)?|-Milan(-v1)?)")
 SHARED_BACKEND = re.compile(r'share=(on|yes|true)|"share": *true|memory-backend-(memfd|shm)')
 
 
@@ -37,14 +40,6 @@ def _files(vm: Vm) -> Iterator[Finding]:
         yield Finding("files", OK, f"all {len(needs)} are there")
 
 
-def _memory(host: Host, vm: Vm) -> Iterator[Finding]:
-    if found := re.search(r"^MemAvailable:\s*(\d+) kB", host.read("/proc/meminfo"), re.MULTILINE):
-        free = int(found[1]) >> 10
-        seen = f"the guest needs {vm.memory_mib} MiB, and {free} MiB is available"
-        fix = "free some, or shrink the guest; it uses no huge pages and, if encrypted, no swap"
-        yield judge("memory", free >= vm.memory_mib, seen, fix, WARN)
-
-
 def _rings(vm: Vm) -> Iterator[Finding]:
     if vm.port.get("prpr", "off") != "off":
         seen = f"{vm.rx_ring} entries; a merged packet takes up to 45"
@@ -58,8 +53,11 @@ def _rings(vm: Vm) -> Iterator[Finding]:
 def check(host: Host, vm: Vm) -> Iterator[Finding]:
     """Check a guest that is about to start."""
     yield from _files(vm)
-    yield from _memory(host, vm)
+    yield from memory.check(host, vm)
     yield from _rings(vm)
+    if vm.platform == "snp" and WITHOUT_VAES.fullmatch(vm.cpu_model):
+        seen = f"{vm.cpu_model} hides VAES, so the guest gets a slower cipher"
+        yield Finding("cpu", WARN, seen, "set cpu = EPYC-Milan-v2, or a later model")
     if vm.platform == "snp" and host.enabled("snp") and (cbit := host.cbit()):
         seen = f"the processor's is {cbit}"
         yield judge("cbit", cbit == vm.cbit, seen, f"set cbit = {cbit}")
