@@ -5,6 +5,7 @@ import base64
 import json
 import re
 import shutil
+from contextlib import suppress
 from xml.etree import ElementTree as ET
 
 import pytest
@@ -125,6 +126,18 @@ def test_results_survive_their_file(results, results_directory, capsys):
         (lambda stored: stored["runs"][0]["figures"].update(cost=1e999), "not of type float"),
         (lambda stored: stored["runs"][0].update(workload="mysql"), "unknown 'mysql'"),
         (lambda stored: stored.update(plan=[]), "not of type Plan"),
+        (lambda stored: stored.update(version=True), "True is not of type int"),
+        (lambda stored: stored.update(version="x" * 9999), r"^.{,99}$"),
+        (lambda stored: stored["cipher"][0].update(single=0), r"cipher\[0\]: 0 cycles"),
+        (lambda stored: stored["cipher"][0].update(stock=10**400), "not of type float"),
+        (lambda stored: stored["runs"][1]["figures"].update(cost=0), r"runs\[1\].*0 is too small"),
+        (lambda stored: stored["runs"][1]["figures"].update(p50_ms=-1), "-1 is too small"),
+        (lambda stored: stored["runs"][1].update(round=1), "that round too"),
+        (lambda stored: stored.update(started="\ud800"), "is not text"),
+        (lambda stored: stored["plan"].update(platform="Emulated"), "unknown 'Emulated'"),
+        (lambda stored: stored["plan"].update(sections=["os"]), "unknown 'os'"),
+        (lambda stored: stored["plan"].update(rounds=0), "1 or more"),
+        (lambda stored: stored["plan"]["cells"].update({"tls-send": []}), "at least one"),
     ],
 )
 def test_a_damaged_file_is_refused(results, tmp_path, change, cause):
@@ -135,6 +148,34 @@ def test_a_damaged_file_is_refused(results, tmp_path, change, cause):
     file.write_text(json.dumps(stored))
     with pytest.raises(BifrostError, match=cause):
         load(file)
+
+
+def test_a_name_that_comes_twice_is_refused(results, tmp_path):
+    file = tmp_path / "results.json"
+    results.save(file)
+    file.write_text(file.read_text().replace('"cost"', '"cost": 1, "cost"', 1))
+    with pytest.raises(BifrostError, match="'cost' twice"):
+        load(file)
+
+
+def test_a_long_file_is_refused_unread(tmp_path):
+    with (tmp_path / "results.json").open("wb") as file:
+        file.truncate(100_000_000)
+    with pytest.raises(BifrostError, match="longer than 80 MiB"):
+        load(tmp_path / "results.json")
+
+
+@pytest.mark.parametrize("extreme", [0, -1, 1e-9, 5e-324, 1e18, 1e308])
+def test_any_number_is_shown_or_refused(results, tmp_path, extreme):
+    file = tmp_path / "results.json"
+    results.save(file)
+    text = file.read_text()
+    for name in dict.fromkeys(re.findall(r'("[^"]+"): [0-9]', text)):
+        # In two rounds of three, it is the median too.
+        changed = re.sub(rf"(?<={re.escape(name)}: )[0-9.e+]+", str(extreme), text, count=2)
+        file.write_text(changed)
+        with suppress(BifrostError):
+            assert not re.search(r"\b(inf|nan)\b", report.text(load(file), profile=True))
 
 
 def test_the_docs_change_only_between_their_marks(results, page):

@@ -12,7 +12,7 @@ from ..launch.platforms import PLATFORMS
 from . import goals
 from .access import add_wire_options
 from .configurations import CONFIGURATIONS, VARIANTS
-from .results import Plan, Run
+from .results import SECTIONS, Plan, Run
 from .workloads import WORKLOADS, Workload
 
 # Rounds, and MiB in each run under emulation.
@@ -22,8 +22,6 @@ FULL = (10, 96)
 HARDWARE_FACTOR = 128
 MAX_ROUNDS = 100
 MAX_MIB = 1 << 16
-# Benchmarks with tables of their own. Each is a module beside this one, with a main().
-SECTIONS = ("cipher", "prpr", "rule_flood", "neighbour", "container", "wire", "scale")
 
 
 def _within(low: int, high: int) -> Callable[[str], int]:

@@ -2,21 +2,35 @@
 """The results file, and medians of what it holds."""
 
 import json
-import math
 import statistics
-import typing
-from dataclasses import asdict, dataclass, field, is_dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import lines, paths
 from ..errors import BifrostError
+from ..launch.platforms import PLATFORMS
+from . import typed_json
 from .cipher import Timing
 from .configurations import VARIANTS
 from .workloads import WORKLOADS
 
 VERSION = 1
 DIRECTORY = paths.BUILD / "bench"
+# `--full` stores 4,800 runs, each with a few hundred functions.
+MAX_BYTES = 80 << 20
+# Benchmarks with tables of their own. Each is a module beside this one, with a main().
+SECTIONS = ("cipher", "prpr", "rule_flood", "neighbour", "container", "wire", "scale")
+# The figures that others are divided by. The rest may be zero.
+DIVISORS = ("cost", "mbit_per_second")
+SMALLEST_DIVISOR = 1e-9
+
+
+@dataclass(frozen=True)
+class _Versioned:
+    version: int
 
 
 @dataclass(frozen=True)
@@ -126,43 +140,66 @@ class Results:
         partial.replace(file)
 
 
-def _read(kind: Any, value: Any) -> Any:  # noqa: ANN401
-    """Return JSON's value as that type."""
-    origin, parts = typing.get_origin(kind), typing.get_args(kind)
-    if is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):
-        hints = typing.get_type_hints(kind)
-        return kind(**{name: _read(hints[name], value[name]) for name in hints})
-    if origin is list and isinstance(value, list):
-        return [_read(parts[0], item) for item in value]
-    if origin is dict and isinstance(value, dict):
-        return {name: _read(parts[1], item) for name, item in value.items()}
-    if kind is float and type(value) in {int, float} and math.isfinite(value):
-        return float(value)
-    if kind in {int, str} and type(value) is kind:
-        return value
-    raise ValueError(f"{value!r:.40} is not of type {kind.__name__}")
+def _unknown(place: str, names: Iterable[str], known: Collection[str]) -> Iterator[str]:
+    for name in names:
+        if name not in known:
+            yield f"{place}: unknown {name!r:.40}; use {', '.join(known)}"
+
+
+def _plan_faults(plan: Plan) -> Iterator[str]:
+    yield from _unknown(".plan.platform", [plan.platform], PLATFORMS)
+    yield from _unknown(".plan.sections", plan.sections, SECTIONS)
+    yield from _unknown(".plan.cells", plan.cells, WORKLOADS)
+    for name, each in plan.cells.items():
+        yield from _unknown(f".plan.cells[{name!r}]", each, VARIANTS)
+        if not each or len(set(each)) < len(each):
+            yield f".plan.cells[{name!r}]: name at least one configuration, and each once"
+    if min(plan.rounds, plan.mib) < 1:
+        yield f".plan: rounds {plan.rounds} and mib {plan.mib} must be 1 or more"
+
+
+def _run_faults(runs: list[Run]) -> Iterator[str]:
+    first: dict[tuple[str, str, int], int] = {}
+    for index, run in enumerate(runs):
+        place = f".runs[{index}]"
+        yield from _unknown(f"{place}.workload", [run.workload], WORKLOADS)
+        yield from _unknown(f"{place}.configuration", [run.configuration], VARIANTS)
+        if (other := first.setdefault((run.workload, run.configuration, run.round), index)) < index:
+            yield f"{place}: .runs[{other}] is that round too; remove one"
+        for name, value in run.figures.items():
+            if value < (SMALLEST_DIVISOR if name in DIVISORS else 0):
+                yield f"{place}.figures[{name!r:.40}]: {value:g} is too small to be a measurement"
+
+
+def _cipher_faults(timings: list[Timing]) -> Iterator[str]:
+    for index, timing in enumerate(timings):
+        if (least := min(timing.stock, timing.bounced, timing.single)) < SMALLEST_DIVISOR:
+            yield f".cipher[{index}]: {least:g} cycles is too small to be a measurement"
+
+
+def _read(file: Path) -> Results:
+    if file.stat().st_size > MAX_BYTES:
+        raise ValueError(f"the file is longer than {MAX_BYTES >> 20} MiB")
+    stored = typed_json.parse(file.read_bytes())
+    # First, since another version may have other fields.
+    if (version := typed_json.convert(_Versioned, stored).version) != VERSION:
+        raise ValueError(f"they are of version {version}; this Bifrost reads {VERSION}")
+    results: Results = typed_json.convert(Results, stored)
+    for fault in chain(
+        _plan_faults(results.plan), _run_faults(results.runs), _cipher_faults(results.cipher)
+    ):
+        raise ValueError(fault)
+    return results
 
 
 def load(file: Path) -> Results:
     """Read a results file."""
     try:
-        stored = json.loads(file.read_bytes())
-        if stored["version"] != VERSION:
-            raise BifrostError(
-                f"the results are of version {stored['version']!r}; this Bifrost reads {VERSION}"
-            )
-        results: Results = _read(Results, stored)
-    except KeyError as error:
-        raise BifrostError(f"cannot read the results: {error} is missing") from error
-    except (OSError, ValueError, TypeError, RecursionError) as error:
+        return _read(file)
+    except (OSError, ValueError, RecursionError) as error:
         raise BifrostError(f"cannot read the results: {error}") from error
-    cells = [(name, each) for name, names in results.plan.cells.items() for each in names]
-    for workload, configuration in cells + [
-        (run.workload, run.configuration) for run in results.runs
-    ]:
-        if workload not in WORKLOADS or configuration not in VARIANTS:
-            raise BifrostError(f"the results have the unknown {workload!r} in {configuration!r}")
-    return results
+    except MemoryError as error:
+        raise BifrostError("cannot read the results: they do not fit in memory") from error
 
 
 def newest() -> Path:
