@@ -15,9 +15,9 @@ from ..steps import say
 from . import check, description, libvirt, measurement, port, qemu
 from .check.finding import OK, failed, table
 from .check.kernel import native_platform
+from .description import DescriptionError
 from .ovs import Ovs
 from .platforms import PLATFORMS, Host
-from .description import DescriptionError
 from .vm import Vm
 
 JSON_VERSION = 1

@@ -88,7 +88,9 @@ def _settings(file: Path) -> Iterator[Setting]:
         if not line.text.replace("\t", " ").isprintable():
             raise line.fault("use printable characters, and save the file as UTF-8")
         # Spaces inside the quotes could be meant only in a file's name.
-        yield line if line.key in {*PATHS, "disk", "qemu"} else line._replace(text=line.text.strip())
+        yield (
+            line if line.key in {*PATHS, "disk", "qemu"} else line._replace(text=line.text.strip())
+        )
 
 
 def _check_version(file: Path, lines: list[Setting]) -> None:

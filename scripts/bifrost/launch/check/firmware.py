@@ -24,14 +24,14 @@ def measured_boot(image: Image) -> Finding:
     if KERNEL_HASHES not in image.features:
         seen = "the firmware has no place for the kernel's hashes"
     elif unchecked := sorted(image.programs - {"kernel"}):
-        seen = f"the firmware would run a {unchecked[0]} from the host, whose hash it does not check"
+        seen = f"the firmware would run a {unchecked[0]} from the host, and check no hash of it"
     elif not image.programs:
         seen = "the firmware's kernel loader is not one that this check knows"
     elif not image.hashes_last:
         # The halt came in edk2-stable202408, which looks like the releases before it.
         seen = "the firmware is older than edk2-stable202411, and may not halt at a wrong hash"
     else:
-        return Finding("measured-boot", OK, "the firmware checks the hash of the kernel that it runs")
+        return Finding("measured-boot", OK, "the firmware checks the hash of all that it boots")
     return Finding("measured-boot", FAIL, seen, FIXES["snp"])
 
 
