@@ -26,7 +26,7 @@ static void prpr_schedule(struct prpr_port *port, unsigned long delay)
 
 static unsigned long prpr_refresh_delay(const struct prpr_port *port)
 {
-	return port->blocker == PRPR_BLOCKED_BY_XDP ? PRPR_XDP_REFRESH : PRPR_REFRESH;
+	return prpr_blocker(port) == PRPR_BLOCKED_BY_XDP ? PRPR_XDP_REFRESH : PRPR_REFRESH;
 }
 
 static void prpr_start_over(struct prpr_port *port, unsigned long delay)
@@ -50,34 +50,40 @@ static void prpr_prompt(struct prpr_port *port)
 	prpr_start_over(port, since < PRPR_PROMPT_GAP ? PRPR_PROMPT_GAP - since : 0);
 }
 
-static enum prpr_operation prpr_operation(const struct prpr_port *port)
-{
-	for (int rule = 0; rule < PRPR_NR_RULES; rule++)
-		if (port->asked[rule] != PRPR_DEFAULT)
-			return PRPR_OP_SET;
-
-	/* Where the guest must opt in, nothing merges, and a SET would start holding interrupts. */
-	if (port->blocker && port->grant.mode != PRPR_MODE_GUEST)
-		return PRPR_OP_SET;
-	return PRPR_OP_RESET;
-}
-
 static void prpr_new_request(struct prpr_port *port)
 {
-	struct prpr_request *request = &port->request;
-
-	request->operation = prpr_operation(port);
-	request->nonce = get_random_u64();
-	memcpy(request->rules, port->asked, sizeof(request->rules));
-	if (port->blocker)
-		request->rules[PRPR_MERGE] = 0;
+	prpr_wanted_request(port, &port->request);
+	port->request.nonce = get_random_u64();
 	port->awaiting = true;
+}
+
+static bool prpr_request_is_stale(const struct prpr_port *port)
+{
+	struct prpr_request wanted;
+
+	prpr_wanted_request(port, &wanted);
+	return wanted.operation != port->request.operation ||
+	       wanted.rules[PRPR_MERGE] != port->request.rules[PRPR_MERGE];
+}
+
+static bool prpr_link_is_up(const struct prpr_port *port)
+{
+	return netif_running(port->dev) && netif_carrier_ok(port->dev);
+}
+
+/* Always on one queue, so that no request overtakes another. A retry covers any failure. */
+static void prpr_transmit(struct prpr_port *port, const struct prpr_request *request)
+{
+	struct sk_buff *skb = prpr_frame_build(port->dev, request);
+
+	if (skb)
+		dev_direct_xmit(skb, 0);
 }
 
 /* Returns whether there is a request to send. */
 static bool prpr_next_try(struct prpr_port *port)
 {
-	if (!netif_running(port->dev) || !netif_carrier_ok(port->dev)) {
+	if (!prpr_link_is_up(port)) {
 		port->state = PRPR_DOWN;
 		port->awaiting = false;
 		return false;
@@ -101,20 +107,14 @@ static void prpr_send(struct work_struct *work)
 {
 	struct prpr_port *port = container_of(to_delayed_work(work), struct prpr_port, work);
 	struct prpr_request request;
-	struct sk_buff *skb;
 	bool due;
 
 	spin_lock_bh(&port->lock);
 	due = prpr_next_try(port);
 	request = port->request;
 	spin_unlock_bh(&port->lock);
-	if (!due)
-		return;
-
-	/* Always on one queue, so that no request overtakes another. A retry covers any failure. */
-	skb = prpr_frame_build(port->dev, &request);
-	if (skb)
-		dev_direct_xmit(skb, 0);
+	if (due)
+		prpr_transmit(port, &request);
 }
 
 static void prpr_take_ack(struct prpr_port *port, const struct prpr_answer *ack)
@@ -129,10 +129,10 @@ static void prpr_take_ack(struct prpr_port *port, const struct prpr_answer *ack)
 	}
 
 	port->grant = ack->grant;
-	if (prpr_operation(port) == port->request.operation)
-		port->state = PRPR_GRANTED;
-	else
+	if (prpr_request_is_stale(port))
 		prpr_prompt(port);
+	else
+		port->state = PRPR_GRANTED;
 }
 
 static int prpr_receive(struct sk_buff *skb, struct net_device *dev, struct packet_type *receiver,
@@ -168,9 +168,22 @@ void prpr_channel_open(struct prpr_port *port)
 	dev_add_pack(&port->receiver);
 }
 
-/* The host keeps the rules. To reset them could start merging under an XDP program. */
+/*
+ * The host keeps the user's rules, and a refusal: to reset that could start merging under an XDP
+ * program. Our own request for merging is taken back, since nobody would be left to withdraw it.
+ */
 void prpr_channel_close(struct prpr_port *port)
 {
+	struct prpr_request request = { .nonce = get_random_u64() };
+	bool blocked;
+
 	dev_remove_pack(&port->receiver);
 	cancel_delayed_work_sync(&port->work);
+
+	spin_lock_bh(&port->lock);
+	blocked = prpr_blocker(port);
+	prpr_users_request(port, &request);
+	spin_unlock_bh(&port->lock);
+	if (!blocked && prpr_link_is_up(port))
+		prpr_transmit(port, &request);
 }

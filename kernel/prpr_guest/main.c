@@ -30,21 +30,9 @@ static bool prpr_is_virtio_net(const struct net_device *dev)
 	       !strcmp(dev_driver_string(dev->dev.parent), "virtio_net");
 }
 
-static enum prpr_blocker prpr_blocker(const struct net_device *dev)
-{
-	/*
-	 * virtio-net is a redirect target exactly while it has a program. The core records the
-	 * program only after the notifiers have run. Generic XDP turns GRO_HW off instead.
-	 */
-	if (dev->xdp_features & NETDEV_XDP_ACT_NDO_XMIT)
-		return PRPR_BLOCKED_BY_XDP;
-	return dev->features & NETIF_F_GRO_HW ? PRPR_UNBLOCKED : PRPR_BLOCKED_BY_GRO_HW;
-}
-
 static void prpr_port_update(struct prpr_port *port)
 {
 	spin_lock_bh(&port->lock);
-	port->blocker = prpr_blocker(port->dev);
 	prpr_channel_resend(port);
 	spin_unlock_bh(&port->lock);
 }
@@ -69,7 +57,6 @@ static int prpr_port_add(struct net_device *dev)
 		return -ENOMEM;
 
 	port->dev = dev;
-	port->blocker = prpr_blocker(dev);
 	prpr_channel_open(port);
 
 	mutex_lock(&prpr_ports_lock);
@@ -122,14 +109,25 @@ static struct notifier_block prpr_notifier = {
 	.notifier_call = prpr_netdev_event,
 };
 
+/* As a module for a kernel that has it built in, it loads and leaves the devices to the kernel. */
+static bool prpr_is_redundant(void)
+{
+	return IS_BUILTIN(CONFIG_PRPR_GUEST) && __is_defined(MODULE);
+}
+
 static int __init prpr_guest_init(void)
 {
+	if (prpr_is_redundant()) {
+		pr_info("prpr_guest: this kernel has it built in, so the module does nothing\n");
+		return 0;
+	}
 	return register_netdevice_notifier(&prpr_notifier);
 }
 
 static void __exit prpr_guest_exit(void)
 {
-	unregister_netdevice_notifier(&prpr_notifier);
+	if (!prpr_is_redundant())
+		unregister_netdevice_notifier(&prpr_notifier);
 }
 
 module_init(prpr_guest_init);

@@ -19,9 +19,10 @@ enum prpr_state {
 	PRPR_INVALID,
 };
 
-/* Why the driver cannot take merged packets. */
+/* Why the device is to get no merged packets. */
 enum prpr_blocker {
 	PRPR_UNBLOCKED,
+	PRPR_BLOCKED_BY_GRO,
 	PRPR_BLOCKED_BY_GRO_HW,
 	PRPR_BLOCKED_BY_XDP,
 };
@@ -34,7 +35,6 @@ enum prpr_blocker {
  * @work: sends a request: at once, as a retry or as a refresh
  * @lock: guards all that follows, and the time at which @work is due
  * @asked: the user's rules
- * @blocker: overrides the user's merge rule
  * @state: what came of @request
  * @request: the last one sent
  * @awaiting: an ACK to @request is wanted
@@ -50,7 +50,6 @@ struct prpr_port {
 
 	spinlock_t lock; /* See above. */
 	u32 asked[PRPR_NR_RULES];
-	enum prpr_blocker blocker;
 	enum prpr_state state;
 	struct prpr_request request;
 	bool awaiting;
@@ -66,6 +65,11 @@ struct prpr_port *prpr_port_find(const struct net_device *dev);
 void prpr_channel_open(struct prpr_port *port);
 void prpr_channel_close(struct prpr_port *port);
 void prpr_channel_resend(struct prpr_port *port);
+
+/* policy.c. The caller holds the port's lock. */
+enum prpr_blocker prpr_blocker(const struct prpr_port *port);
+void prpr_users_request(const struct prpr_port *port, struct prpr_request *request);
+void prpr_wanted_request(const struct prpr_port *port, struct prpr_request *request);
 
 /* sysfs.c */
 extern const struct attribute_group prpr_sysfs_group;

@@ -117,6 +117,7 @@ static ssize_t blocked_by_show(struct device *device, struct device_attribute *a
 {
 	static const char * const names[] = {
 		[PRPR_UNBLOCKED] = "none",
+		[PRPR_BLOCKED_BY_GRO] = "gro",
 		[PRPR_BLOCKED_BY_GRO_HW] = "rx-gro-hw",
 		[PRPR_BLOCKED_BY_XDP] = "xdp",
 	};
@@ -124,7 +125,7 @@ static ssize_t blocked_by_show(struct device *device, struct device_attribute *a
 	enum prpr_blocker blocker;
 
 	spin_lock_bh(&port->lock);
-	blocker = port->blocker;
+	blocker = prpr_blocker(port);
 	spin_unlock_bh(&port->lock);
 	return sysfs_emit(buf, "%s\n", names[blocker]);
 }

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 from bifrost.lab.process import wait_for
 
-from guest_rules.control import PROMPTLY, in_force, loaded
+from guest_rules.control import PROMPTLY, in_force, loaded, write
 from prpr.traffic import counting
 from support.bpf import XDP_PASS
 from support.connection import meanwhile
@@ -66,6 +66,8 @@ def merged_in_a_stretch(connection):
 def test_merging_stops_and_resumes(host, change):
     guest = host.guest
     with loaded(guest), streaming(host) as connection:
+        # This guest's GRO is off, so the module does not ask by itself.
+        write(guest, merge=1)
         assert merged_in_a_stretch(connection) > 0
         with change(host):
             wait_for("merging to stop", lambda: not in_force(guest)[1], PROMPTLY)

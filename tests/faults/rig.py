@@ -3,7 +3,6 @@
 
 from contextlib import ExitStack, closing, contextmanager
 
-from bifrost.build import module
 from bifrost.lab.process import wait_for
 from bifrost.lab.relay import relayed
 from bifrost.lab.switch import PEER_DEVICE, Switch
@@ -11,7 +10,6 @@ from bifrost.lab.switch import PEER_DEVICE, Switch
 from faults import second_nic
 from faults.queues import QUEUES
 from faults.transfer import BOTH_WAYS, Transfer
-from guest_rules.control import FILES
 from prpr import hoard
 from support.guests import booted
 from support.host import SEED, Host
@@ -41,15 +39,6 @@ class Rig:
     def start(self):
         """Set up a guest that has just booted."""
         self.host = Host(self.guest)
-        self.load_module()
-
-    def load_module(self):
-        self.guest.run(["insmod", module.build(self.guest.machine.kernel)])
-        self.ask_for_merging()
-
-    def ask_for_merging(self):
-        if self.host.os.path.exists(FILES):
-            self.host.tools.write(f"{FILES}/merge", "1")
 
     def close(self):
         self.host.close()
@@ -88,7 +77,6 @@ class Rig:
 
     def assert_all_back(self):
         assert_all_back(self.guest)
-        self.ask_for_merging()
 
 
 @contextmanager

@@ -114,11 +114,8 @@ def port_down(rig):
     return port_disabled(rig.guest)
 
 
-@contextmanager
 def unbound(rig):
-    with driver_unbound(rig.guest):
-        yield
-    rig.ask_for_merging()
+    return driver_unbound(rig.guest)
 
 
 def guest_mtu(rig, mtu):
@@ -170,11 +167,8 @@ def cpu_offline(rig):
     rig.guest.run(queues.RAISE)
 
 
-@contextmanager
-def module_unloaded(rig):
-    rig.guest.run("rmmod prpr_guest")
-    yield
-    rig.load_module()
+def gro_off(rig):
+    return rig.host.changed("ethtool -K eth0 gro off", "ethtool -K eth0 gro on")
 
 
 @contextmanager
@@ -260,7 +254,7 @@ FAULTS = (
     Fault("rings_resized", rings_resized, "guest/ring"),
     Fault("one_queue", one_queue, "guest/queues"),
     Fault("cpu_offline", cpu_offline, "guest/cpu"),
-    Fault("module_unloaded", module_unloaded, "guest/module"),
+    Fault("gro_off", gro_off, "guest/gro"),
     Fault("few_wire_mbufs", mbufs.few_for_the_wire, "ovs/mbufs"),
     Fault("pool_empty", pool_empty, "guest/pool", debug_kernel=True),
     Fault("pool_fragmented", pool_fragmented, "guest/pool", debug_kernel=True),

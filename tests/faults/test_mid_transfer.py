@@ -60,7 +60,7 @@ def test_control_one_unread_record_counts_as_a_leak(rig):
 
 
 def test_control_without_the_guests_rules_nothing_merges(rig):
-    with rig.host.setting(f"{FILES}/merge", 0, 1), Transfer(rig.host) as transfer:
+    with rig.host.setting(f"{FILES}/merge", 0, "default"), Transfer(rig.host) as transfer:
         wait_for("merging to stop", lambda: not in_force(rig.guest)[1])
         with pytest.raises(AssertionError, match="merged_packets"):
             transfer.await_fast_paths(patience=0)

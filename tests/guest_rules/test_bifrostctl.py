@@ -61,9 +61,14 @@ def test_set_show_and_reset(guest, with_module):
     assert rules(guest, "show")["asked"] == values(True, 1000, 50, 1000000)
 
     report = rules(guest, "reset")
-    assert (report["asked"], report["granted"]) == (values(), values(False, 60, 300, 0))
-    assert report["notes"] == ["the host merges once asked: bifrostctl rules set --merge on"]
-    assert in_force(guest) == ("port", False, 60, 300, 0)
+    assert report["asked"] == values()
+    if with_module:
+        assert (report["granted"], report["notes"]) == (values(True, 60, 300, 700), [])
+        assert in_force(guest) == ("guest", True, 60, 300, 700)
+    else:
+        assert report["granted"] == values(False, 60, 300, 0)
+        assert report["notes"] == ["the host merges once asked: bifrostctl rules set --merge on"]
+        assert in_force(guest) == ("port", False, 60, 300, 0)
 
 
 def test_a_preset_replaces_every_rule_that_is_not_given(guest):

@@ -50,10 +50,10 @@ def backend(boot, switch):
 
 def test_a_request_is_as_documented_and_is_retried(backend):
     request = backend.provoke()
-    unset = {"merge": 0xFF, "segments": 0xFFFF, "interval": 0xFFFFFFFF}
+    unset = {"segments": 0xFFFF, "interval": 0xFFFFFFFF}
     hosts = dict.fromkeys(("mode", "state", "segments_cap", "time_cap"), 0)
     ours = {"source": address(backend.guest.mac), "nonce": request.nonce, "timeout": backend.serial}
-    assert request == Frame(operation=SET, **unset, **hosts, **ours)
+    assert request == Frame(operation=SET, merge=1, **unset, **hosts, **ours)
     assert [backend.request() for _ in range(3)] == [request] * 3
     assert settle(backend.guest) == "unanswered"
     assert backend.provoke().nonce != request.nonce

@@ -23,13 +23,14 @@ from support.bpf import XDP_DROP, XDP_PASS
 
 pytestmark = pytest.mark.usefixtures("module")
 
-PORTS_OWN = ("port", True, 60, 300, 700)
+# The module asks for merging, and leaves the limits to the port.
+UNCHANGED = ("guest", True, 60, 300, 700)
 
 
-def test_loading_changes_nothing(guest):
+def test_loading_keeps_the_ports_limits(guest):
     assert read(guest, *RULES, "state", "blocked_by") == [*["default"] * 4, "granted", "none"]
     assert granted(guest) == [1, 60, 300, 700]
-    assert in_force(guest) == PORTS_OWN
+    assert in_force(guest) == UNCHANGED
     assert guest.run("ls -d /sys/class/net/*/prpr").split() == [FILES]
 
 
@@ -43,13 +44,33 @@ def test_rules_reach_the_host_within_its_caps(guest):
     assert rise["irq_held"] == 0
 
 
-def test_a_guest_opts_in_and_out(guest):
+def test_it_opts_in_by_itself_and_the_user_opts_out(guest):
     guest.switch.set_options(guest.port, {"prpr": "guest"})
-    assert transfer(guest, "receive", MIB)["merged_packets"] == 0
-    write(guest, merge=1)
     assert transfer(guest, "receive", MIB)["merged_packets"] > 0
+    write(guest, merge=0)
+    assert transfer(guest, "receive", MIB)["merged_packets"] == 0
     write(guest, merge="default")
-    assert in_force(guest) == ("port", False, 60, 300, 0)
+    assert in_force(guest) == UNCHANGED
+
+
+@pytest.mark.parametrize(
+    ("asked", "left"),
+    [
+        ({"merge": "default"}, ("port", False, 60, 300, 0)),
+        ({"max_segments": 5}, ("guest", False, 5, 300, 700)),
+        ({"merge": 1}, UNCHANGED),
+    ],
+    ids=str,
+)
+def test_unloading_leaves_only_what_the_user_asked_for(guest, asked, left):
+    guest.switch.set_options(guest.port, {"prpr": "guest"})
+    write(guest, **asked)
+    assert in_force(guest)[1]
+    guest.run("rmmod prpr_guest")
+    try:
+        await_in_force(guest, *left)
+    finally:
+        guest.run(["insmod", builder.build("stock")])
 
 
 def test_the_grant_follows_the_operator(guest):
@@ -122,7 +143,7 @@ def test_the_rules_come_back(guest, event):
 def test_rules_set_on_a_down_link_go_when_it_comes_up(guest, host):
     with host.changed("ip link set eth0 down", "ip link set eth0 up"):
         assert write(guest, max_segments=6) == "down"
-        assert in_force(guest) == PORTS_OWN
+        assert in_force(guest) == UNCHANGED
     await_in_force(guest, "guest", True, 6, 300, 700)
 
 
@@ -154,7 +175,7 @@ def test_xdp_keeps_merging_off_across_a_pause_and_a_reload(guest, host):
         assert read(guest, "blocked_by", "granted_merge") == ["xdp", "0"]
     finally:
         program.close()
-    await_in_force(guest, *PORTS_OWN)
+    await_in_force(guest, *UNCHANGED)
 
 
 def test_an_xdp_program_that_drops_the_hosts_frames_still_stops_merging(guest, host):
@@ -191,6 +212,6 @@ ip netns delete away
 def test_a_device_that_registers_again_starts_afresh(guest, script):
     write(guest, max_segments=5)
     guest.run(f"{script}ip address add {guest.ipv4}/24 dev eth0; ip link set eth0 up")
-    await_in_force(guest, *PORTS_OWN)
+    await_in_force(guest, *UNCHANGED)
     assert write(guest, max_segments=8) == "granted"
     assert granted(guest) == [1, 8, 300, 700]

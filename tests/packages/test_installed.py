@@ -32,6 +32,12 @@ OURS = "/usr/lib/openvswitch-switch-prpr/ovs-vswitchd"
 DEBIANS = "/usr/lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk"
 NETWORK = "[Match]\nName=eth0\n[Network]\nAddress=10.77.0.2/24\n"
 RULES = "version = 1\n[eth0]\ntimeout = 2ms\n"
+# For a kernel that lacks it, as far as DKMS can tell.
+BUILD_WITH_DKMS = """
+release=$(ls /usr/lib/modules)
+grep -v CONFIG_PRPR_GUEST "/boot/config-$release" >/tmp/config
+dkms install "$(dkms status | cut -d: -f1)" -k "$release" --config /tmp/config
+"""
 
 
 def debs(directory, *patterns):
@@ -162,9 +168,9 @@ def test_a_transfer_is_zero_copy_and_merged_and_outlasts_a_rollback(machine, hos
         assert switch.prpr(guest.port)["merged_packets"] > 0
         guest.run("bifrostctl status")
 
-        # The unit has loaded the module that DKMS built. Only that one is out of tree and unsigned.
-        guest.run("modprobe -a overlay veth br_netfilter nft_compat wireguard")
-        assert guest.run("grep . /sys/module/*/taint") == "/sys/module/prpr_guest/taint:OE\n"
+        # The rule channel is built in, so nothing that is out of tree or unsigned gets loaded.
+        guest.run("modprobe -a overlay veth br_netfilter nft_compat wireguard prpr_guest")
+        assert not guest.run("cat /sys/module/*/taint").strip()
         assert json.loads(guest.run("bifrostctl rules set --timeout 1ms --json"))["module"]
 
         host.run(f"update-alternatives --set ovs-vswitchd {DEBIANS}")
@@ -200,7 +206,8 @@ def test_a_program_builds_with_libprpr(host_system, built):
 
 def test_the_kernel_is_for_production(guest_system):
     config = guest_system.run("cat /boot/config-*").splitlines()
-    for name in ("ZCIO", "SEV_GUEST", "TDX_GUEST_DRIVER", "UNACCEPTED_MEMORY", "FORTIFY_SOURCE"):
+    confidential = ("SEV_GUEST", "TDX_GUEST_DRIVER", "UNACCEPTED_MEMORY")
+    for name in ("ZCIO", "PRPR_GUEST", "FORTIFY_SOURCE", *confidential):
         assert f"CONFIG_{name}=y" in config
     assert not [line for line in config if line.startswith(("CONFIG_ZCIO_TEST", "CONFIG_KUNIT"))]
     assert not guest_system.run("find /usr/src /usr/lib/modules /boot -name 'signing_key*'")
@@ -208,6 +215,9 @@ def test_the_kernel_is_for_production(guest_system):
 
 def test_the_guests_packages_are_upgraded_and_purged(guest_system, machine, newer):
     guest_system.apt("install", *debs(newer, "bifrostctl", "prpr-guest-dkms"))
+    # DKMS skips a kernel that has it built in.
+    assert guest_system.run("dkms status") == f"prpr-guest/{NEXT_VERSION}: added\n"
+    guest_system.run(BUILD_WITH_DKMS)
     (status,) = guest_system.run("dkms status").splitlines()
     assert status.startswith(f"prpr-guest/{NEXT_VERSION}, ")
     assert status.endswith(": installed")

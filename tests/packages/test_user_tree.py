@@ -75,6 +75,7 @@ def test_each_file_comes_with_the_first_patch_that_needs_it(tmp_path):
     steps = [
         ("mm/slab.c", "#include <linux/a.h>", {"include/linux/a.h", "include/linux/b.h"}),
         ("mm/Makefile", "obj-y += z/", {"mm/z/Makefile", "mm/z/one.c", "mm/z/own.h"}),
+        ("net/Makefile", "obj-y += y/", {"net/y/Kbuild", "net/y/two.c"}),
         ("mm/Kconfig", 'source "mm/z/Kconfig"', {"mm/z/Kconfig"}),
         ("mm/swap.c", "#include <linux/b.h>", set()),
         ("mm/last.c", "hook();", {"mm/z/README"}),
@@ -82,6 +83,7 @@ def test_each_file_comes_with_the_first_patch_that_needs_it(tmp_path):
     texts = {
         "include/linux/a.h": "#include <linux/b.h>\n",
         "mm/z/Makefile": "obj-y := one.o\n",
+        "net/y/Kbuild": "obj-y := two.o\n",
         "mm/z/one.c": '#include <linux/a.h>\n#include "own.h"\n',
     }
     for number, (file, line, ours) in enumerate(steps):

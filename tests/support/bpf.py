@@ -10,6 +10,7 @@ from support.in_guest import address_of, syscall
 SYS_BPF, BPF_PROG_LOAD, BPF_LINK_CREATE = 321, 5, 28
 BPF_PROG_TYPE_SOCKET_FILTER, BPF_PROG_TYPE_XDP, BPF_XDP = 1, 6, 37
 XDP_DROP, XDP_PASS = 1, 2
+XDP_FLAGS_SKB_MODE = 2
 SO_ATTACH_FILTER, SO_ATTACH_BPF = 26, 50
 
 
@@ -21,18 +22,19 @@ def load_program(kind, result, attach_type=0):
     return syscall(SYS_BPF, BPF_PROG_LOAD, request, len(request))
 
 
-def attach_program(kind, result, target, attach_type, details=b""):
+def attach_program(kind, result, target, attach_type, details=b"", flags=0):
     """Return a file whose closing detaches the program."""
     program = load_program(kind, result, attach_type)
-    request = struct.pack("IIII", program, target, attach_type, 0) + details
+    request = struct.pack("IIII", program, target, attach_type, flags) + details
     try:
         return os.fdopen(syscall(SYS_BPF, BPF_LINK_CREATE, request, len(request)), "rb")
     finally:
         os.close(program)
 
 
-def attach_xdp(action):
-    return attach_program(BPF_PROG_TYPE_XDP, action, socket.if_nametoindex("eth0"), BPF_XDP)
+def attach_xdp(action, flags=0):
+    device = socket.if_nametoindex("eth0")
+    return attach_program(BPF_PROG_TYPE_XDP, action, device, BPF_XDP, flags=flags)
 
 
 def attach_socket_filter(sock):

@@ -16,7 +16,11 @@ FAILURES = {
     "refused": "the host refused the request; it may speak another version of the rule channel",
     "invalid": "the host's answer is out of range, and was discarded",
 }
-BLOCKERS = {"xdp": "an XDP program is attached", "rx-gro-hw": "rx-gro-hw is off"}
+BLOCKERS = {
+    "xdp": "an XDP program is attached",
+    "rx-gro-hw": "rx-gro-hw is off",
+    "gro": "GRO is off",
+}
 
 
 def notes(status: Status) -> Iterator[str]:

@@ -159,7 +159,7 @@ def main(arguments: list[str]) -> int:
         image=chosen.image,
         initrd=chosen.initrd,
         zcio=DEFAULT_POOL,
-        port={"prpr": "on"},
+        port={"prpr": "guest"},
         cpus=cpus,
         queues=cpus,
         memory_mib=512,

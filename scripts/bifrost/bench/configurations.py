@@ -5,19 +5,21 @@ from dataclasses import replace
 
 from ..lab.machine import DEFAULT_POOL, Machine
 
-PRPR = {"prpr": "on"}
+# The shipped default. A stock kernel does not ask for merging, so its port must insist.
+PRPR = {"prpr": "guest"}
+UNASKED = {"prpr": "on"}
 
 CONFIGURATIONS = {
     "vanilla": Machine(kernel="stock", confidential=False),
     "cvm": Machine(kernel="stock"),
     "zc": Machine(zcio=DEFAULT_POOL),
-    "prpr": Machine(kernel="stock", port=PRPR),
+    "prpr": Machine(kernel="stock", port=UNASKED),
     "bifrost": Machine(zcio=DEFAULT_POOL, port=PRPR),
 }
 
 # Port options that space out interrupts but merge nothing, and the reverse.
-IRQ_ONLY = {**PRPR, "prpr-max-segments": 1}
-MERGE_ONLY = {**PRPR, "prpr-irq-interval-us": 0}
+IRQ_ONLY = {**UNASKED, "prpr-max-segments": 1}
+MERGE_ONLY = {**UNASKED, "prpr-irq-interval-us": 0}
 
 # The five, and what tells their parts apart.
 VARIANTS = {

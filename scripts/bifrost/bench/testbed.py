@@ -12,6 +12,7 @@ from pathlib import Path
 from ..errors import BifrostError
 from ..lab.guest import Guest
 from ..lab.machine import Machine
+from ..lab.process import wait_for
 from ..lab.switch import Switch
 from ..steps import output
 from . import servers
@@ -118,6 +119,9 @@ class Station:
             *("remove", "Interface", port, "options", *PORT_OPTIONS),
             *(["--", "set", "Interface", port, *settings] if settings else []),
         )
+        if options.get("prpr") == "guest":
+            switch = self.guest.switch
+            wait_for("the guest to ask for merging", lambda: switch.prpr(port)["rules"] == "guest")
 
     def work(self) -> Counter[str]:
         """Return the work since boot: instructions by function, or else the vCPUs' nanoseconds."""

@@ -43,9 +43,9 @@ def _named_by(name: str, text: str) -> Iterator[str]:
     for target in REFERENCE.findall(text):
         for base in (directory, "include", ""):
             yield posixpath.normpath(posixpath.join(base, target))
-    if posixpath.basename(name) == "Makefile":
+    if posixpath.basename(name) in ("Makefile", "Kbuild"):
         for stem, kind in KBUILD_ITEM.findall(text):
-            for ending in ("/Makefile",) if kind == "/" else (".c", ".S"):
+            for ending in ("/Makefile", "/Kbuild") if kind == "/" else (".c", ".S"):
                 yield posixpath.join(directory, stem + ending)
 
 

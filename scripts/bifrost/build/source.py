@@ -49,7 +49,7 @@ class Project:
     version_file: str
     version_pattern: str
     patch_dir: Path
-    # A directory of ours, and where its contents go in the upstream tree.
+    # A directory of ours and where its contents go in the upstream tree, or a file and its place.
     overlays: Mapping[Path, Path]
     # Names its trees apart from those of the project's other lines.
     label: str
@@ -87,9 +87,9 @@ class Project:
     def overlay(self) -> dict[Path, Path]:
         """Map each name in the upstream tree to the file of ours that goes there."""
         return {
-            target / file.relative_to(directory): file
-            for directory, target in self.overlays.items()
-            for file in cache.files_in(directory)
+            target / file.relative_to(ours): file
+            for ours, target in self.overlays.items()
+            for file in ([ours] if ours.is_file() else cache.files_in(ours))
         }
 
     def changes_key(self) -> str:
@@ -188,6 +188,13 @@ def _install(content: bytes, target: Path) -> None:
     fresh.replace(target)
 
 
+def _rule_channel(directory: Path) -> dict[Path, Path]:
+    """Place prpr_guest's sources. Building it as a module leaves other files beside them."""
+    files = sorted([*directory.glob("*.[ch]"), directory / "Kbuild", directory / "Kconfig"])
+    place = Path("net/zcio", directory.name)
+    return {file: place / file.name for file in files if not file.name.endswith(".mod.c")}
+
+
 def linux(line: lines.Line) -> Project:
     """Return one line of Linux. Its directory in kernel/compat is laid over it too."""
     ours = paths.CHECKOUT / "kernel"
@@ -203,7 +210,11 @@ def linux(line: lines.Line) -> Project:
         version_file="Makefile",
         version_pattern=r"\nVERSION = (\d+)\nPATCHLEVEL = (\d+)",
         patch_dir=paths.CHECKOUT / f"patches/linux-{line.name}",
-        overlays={**common, ours / "compat" / line.name: Path()},
+        overlays={
+            **common,
+            **_rule_channel(ours / "prpr_guest"),
+            ours / "compat" / line.name: Path(),
+        },
     )
 
 

@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> int:
         "--platform", choices=("auto", *PLATFORMS), default=Host().best(encrypting=False)
     )
     parser.add_argument("--zcio", default=DEFAULT_POOL, help="the value of zcio=")
-    parser.add_argument("--prpr", default="on", help="the value of options:prpr")
+    parser.add_argument("--prpr", default="guest", help="the value of options:prpr")
     parser.add_argument("--cpus", type=int, default=1, choices=range(1, 17), metavar="1..16")
     parser.add_argument("--append", default="", help="more words for the kernel's command line")
     chosen = parser.parse_args(arguments)
