@@ -3,24 +3,46 @@
 #ifndef PRPR_VERIFY_H
 #define PRPR_VERIFY_H
 
+#include <rte_mbuf_ptype.h>
+
 #include "checksum.h"
 #include "prefetch.h"
 #include "state.h"
 
 /*
- * A checksum that is still to be filled in never crossed a wire. The receive flags count only
- * when equal to GOOD: with both bits set, the field holds no full sum.
+ * Some drivers, ixgbe and i40e among them, report GOOD whenever the NIC has raised no error, even
+ * if it never got as far as the checksum. So it must have seen plain TCP over this IP version.
+ * Behind IPv6 option headers, i40e names TCP but may leave the sum undone.
  */
-PRPR_INLINE bool prpr_ip_vouched(uint64_t flags)
+PRPR_INLINE bool prpr_nic_understood(const struct rte_mbuf *mbuf, const struct prpr_layout *at)
 {
-	return (flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD ||
-	       (flags & RTE_MBUF_F_TX_IP_CKSUM);
+	/* Every variant of an IP version has that version's bit. */
+	const uint32_t telling = RTE_PTYPE_L3_IPV4 | RTE_PTYPE_L3_IPV6 | RTE_PTYPE_L4_MASK |
+				 RTE_PTYPE_TUNNEL_MASK | RTE_PTYPE_INNER_L3_MASK;
+	const uint32_t type = mbuf->packet_type & telling;
+
+	if (!at->ipv6)
+		return type == (RTE_PTYPE_L3_IPV4 | RTE_PTYPE_L4_TCP);
+	return type == (RTE_PTYPE_L3_IPV6 | RTE_PTYPE_L4_TCP) && at->l4 - at->l3 == IP6_BYTES;
 }
 
-PRPR_INLINE bool prpr_tcp_vouched(uint64_t flags)
+/*
+ * A checksum that is still to be filled in never crossed a wire, and needs no packet type: vhost
+ * and tap ports set none. The receive flags count only when equal to GOOD: with both bits set, the
+ * field holds no full sum.
+ */
+PRPR_INLINE bool prpr_ip_vouched(const struct rte_mbuf *mbuf, const struct prpr_layout *at)
 {
-	return (flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD ||
-	       (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_TCP_CKSUM;
+	return (mbuf->ol_flags & RTE_MBUF_F_TX_IP_CKSUM) ||
+	       ((mbuf->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD &&
+		prpr_nic_understood(mbuf, at));
+}
+
+PRPR_INLINE bool prpr_tcp_vouched(const struct rte_mbuf *mbuf, const struct prpr_layout *at)
+{
+	return (mbuf->ol_flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_TCP_CKSUM ||
+	       ((mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD &&
+		prpr_nic_understood(mbuf, at));
 }
 
 /* Returns the next place to prefetch, or NULL. */
@@ -42,10 +64,10 @@ PRPR_INLINE bool prpr_verify(const struct rte_mbuf *mbuf, const struct prpr_segm
 	const uint8_t *place = prpr_take_place(engine);
 	uint64_t sum;
 
-	if (!segment->at.ipv6 && !prpr_ip_vouched(mbuf->ol_flags) &&
+	if (!segment->at.ipv6 && !prpr_ip_vouched(mbuf, &segment->at) &&
 	    prpr_fold(prpr_sum_ipv4_header(ip)) != UINT16_MAX)
 		return false;
-	if (prpr_tcp_vouched(mbuf->ol_flags)) {
+	if (prpr_tcp_vouched(mbuf, &segment->at)) {
 		if (place)
 			prpr_prefetch_place(place);
 		return true;

@@ -99,7 +99,7 @@ static int harmless_bits(const struct packet *first)
 		rig_start(RIG_BUDGET, PRPR_DEFAULT_SEGMENTS, RIG_TIMEOUT_US);
 		send_in_order(first, "01");
 		frame[bit / 8] ^= 1U << bit % 8;
-		rig_add_frame(frame, size, RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD);
+		rig_add_frame(frame, size, RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_TCP_CKSUM);
 		frame[bit / 8] ^= 1U << bit % 8;
 		rig_push();
 		rig_wait(RIG_TIMEOUT_US);
@@ -213,7 +213,7 @@ CASE(a_shared_mbuf_is_not_written_to)
 /* The second bad segment starts a flow, and so is not summed. */
 #define FOUND_BAD(setup, change) AFTER(setup, change, "0+1 2", "3")
 #define FOUND_BAD_DESPITE(flags) \
-	FOUND_BAD((void)0, (p.bad_tcp_checksum = true, p.offload = (flags)))
+	FOUND_BAD(p.type = packet_tcp_type(p.ipv6), (p.bad_tcp_checksum = true, p.offload = (flags)))
 
 CASE(bad_checksums_pass_unchanged)
 {
@@ -244,12 +244,51 @@ CASE(a_first_segment_is_summed_when_a_second_comes)
 
 CASE(vouched_checksums_are_not_summed)
 {
-	MERGES(p.offload = RTE_MBUF_F_RX_L4_CKSUM_GOOD);
+	MERGES((p.offload = RTE_MBUF_F_RX_L4_CKSUM_GOOD, p.type = packet_tcp_type(p.ipv6)));
+	EQUAL(COUNTER(software_checksums), 0);
+	/* As i40e and mlx5 name it. */
+	MERGES((p.offload = RTE_MBUF_F_RX_L4_CKSUM_GOOD, p.tags = 1,
+		p.type = RTE_PTYPE_L2_ETHER_VLAN | RTE_PTYPE_L4_TCP |
+			 (p.ipv6 ? RTE_PTYPE_L3_IPV6_EXT_UNKNOWN : RTE_PTYPE_L3_IPV4_EXT_UNKNOWN)));
 	EQUAL(COUNTER(software_checksums), 0);
 	MERGES((p.bad_tcp_checksum = p.bad_ip_checksum = true,
 		p.offload = RTE_MBUF_F_TX_TCP_CKSUM | RTE_MBUF_F_TX_IP_CKSUM));
 	MERGES((void)0);
 	EQUAL(COUNTER(software_checksums), 4);
+}
+
+/* ixgbe and i40e report this whenever the NIC has set no error bit. */
+#define ALL_GOOD (RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD)
+
+CASE(a_nic_vouches_only_for_a_segment_that_it_understood)
+{
+	const uint32_t tcp = packet_tcp_type(case_ipv6), ip = tcp & ~RTE_PTYPE_L4_MASK;
+	const uint32_t others[] = {
+		RTE_PTYPE_UNKNOWN,
+		RTE_PTYPE_L2_ETHER,
+		ip,
+		ip | RTE_PTYPE_L4_NONFRAG,
+		ip | RTE_PTYPE_L4_FRAG,
+		ip | RTE_PTYPE_L4_UDP,
+		ip | RTE_PTYPE_TUNNEL_GRENAT | RTE_PTYPE_INNER_L3_IPV4 | RTE_PTYPE_INNER_L4_TCP,
+		tcp | RTE_PTYPE_TUNNEL_IP,
+		packet_tcp_type(!case_ipv6),
+	};
+
+	for (size_t i = 0; i < RTE_DIM(others); i++) {
+		FOUND_BAD((p.offload = ALL_GOOD, p.type = others[i]), p.bad_tcp_checksum = true);
+		EQUAL(COUNTER(bad_checksums), 1);
+		MERGES((p.offload = ALL_GOOD, p.type = others[i]));
+		EQUAL(COUNTER(software_checksums), 4);
+	}
+	FOUND_BAD((p.ipv6 = false, p.offload = ALL_GOOD), p.bad_ip_checksum = true);
+}
+
+CASE(a_nic_does_not_vouch_behind_ipv6_options)
+{
+	FOUND_BAD((p.ipv6 = true, p.extension = 1, p.offload = ALL_GOOD,
+		   p.type = packet_tcp_type(true)),
+		  p.bad_tcp_checksum = true);
 }
 
 CASE(the_first_segment_sets_the_size)

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include <rte_mbuf_ptype.h>
+
 uint16_t read16(const uint8_t *place)
 {
 	return (uint16_t)(place[0] << 8 | place[1]);
@@ -49,6 +51,12 @@ struct packet packet_first(bool ipv6)
 		.sequence = 1000000, .acknowledged = 7, .flags = ACK, .window = 500,
 		.timestamp = 1, .length = 1000,
 	};
+}
+
+uint32_t packet_tcp_type(bool ipv6)
+{
+	return RTE_PTYPE_L2_ETHER | (ipv6 ? RTE_PTYPE_L3_IPV6 : RTE_PTYPE_L3_IPV4) |
+	       RTE_PTYPE_L4_TCP;
 }
 
 void packet_advance(struct packet *packet)

@@ -38,10 +38,14 @@ struct packet {
 	bool bad_ip_checksum;
 	bool bad_tcp_checksum;
 	uint64_t offload; /* The mbuf's ol_flags. */
+	uint32_t type;	  /* Its packet_type. */
 };
 
 /* The first segment of a bulk flow. */
 struct packet packet_first(bool ipv6);
+
+/* The packet_type that a NIC gives to a TCP segment that it has understood. */
+uint32_t packet_tcp_type(bool ipv6);
 
 /* Steps on to the flow's next segment. */
 void packet_advance(struct packet *packet);

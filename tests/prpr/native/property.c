@@ -96,8 +96,11 @@ static void step(struct flow *flow, uint32_t rarity)
 	p = flow->next;
 	if (!below(rarity))
 		change_once(&p);
-	if (!p.bad_tcp_checksum && below(2))
+	if (below(2)) {
+		/* A NIC that has not understood a segment may call it good all the same. */
 		p.offload = RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+		p.type = p.bad_tcp_checksum ? RTE_PTYPE_L2_ETHER : packet_tcp_type(p.ipv6);
+	}
 	flow->next.sequence += p.length;
 	flow->next.id++;
 

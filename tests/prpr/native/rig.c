@@ -109,8 +109,11 @@ static void judge_checksums(const struct rte_mbuf *packet, const struct input *i
 {
 	const uint8_t *ip = input->original + packet->l2_len;
 	const uint32_t tcp_bytes = packet->l4_len + length;
-	const uint64_t flags = input->offload;
+	const bool ipv6 = packet->ol_flags & RTE_MBUF_F_TX_IPV6;
+	uint64_t flags = input->offload;
 
+	if (input->mbuf.packet_type != packet_tcp_type(ipv6) || packet->l3_len > 40)
+		flags &= ~(RTE_MBUF_F_RX_IP_CKSUM_MASK | RTE_MBUF_F_RX_L4_CKSUM_MASK);
 	if (packet->ol_flags & RTE_MBUF_F_TX_IPV4 && !(flags & RTE_MBUF_F_TX_IP_CKSUM) &&
 	    (flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) != RTE_MBUF_F_RX_IP_CKSUM_GOOD)
 		EQUAL(plain_sum(0, ip, 20), 0xffff);
@@ -253,8 +256,10 @@ struct rte_mbuf *rig_add_frame(const uint8_t *frame, size_t size, uint64_t offlo
 struct rte_mbuf *rig_add(const struct packet *packet)
 {
 	static uint8_t frame[MAX_FRAME];
+	struct rte_mbuf *mbuf = rig_add_frame(frame, packet_write(packet, frame), packet->offload);
 
-	return rig_add_frame(frame, packet_write(packet, frame), packet->offload);
+	mbuf->packet_type = packet->type;
+	return mbuf;
 }
 
 /* Places to prefetch, from none to one for each packet, must change no result. */

@@ -15,6 +15,7 @@
 
 #include <rte_byteorder.h>
 #include <rte_mbuf_core.h>
+#include <rte_mbuf_ptype.h>
 
 #include "check.h"
 #include "packet.h"

@@ -6,6 +6,9 @@
  * microseconds, and must not run backwards. It owns an mbuf from prpr_push() until it hands it to
  * the sink, and never frees one.
  *
+ * A segment is summed before it merges, unless its flags ask for the checksum to be filled in, or
+ * call it good while packet_type names TCP over the segment's IP version, in no tunnel.
+ *
  * A merged packet is a chain. The first mbuf holds the Ethernet and IP headers, and each of the
  * others one segment. It has RTE_MBUF_F_TX_TCP_SEG, tso_segsz, a valid IPv4 header checksum, and
  * the pseudo-header's sum, length included, in the TCP checksum field. All else leaves unchanged.
