@@ -49,6 +49,8 @@ class Case(NamedTuple):
     merges: bool = False
     # The receiver has Linux's buffers, takes interrupts, and reads the data. testpmd does not.
     like_linux: bool = False
+    # PRPR has to sum each segment.
+    summed: bool = False
 
 
 class Cost(NamedTuple):
