@@ -6,6 +6,7 @@ call's result must agree: bytes, record type, flags, error, poll events and the 
 
 A stock kernel decrypts a failed record again at each call, and ours never does. That shows only in
 a buffer that EXPECT_NO_PAD lets the kernel write to beforehand, so those two effects are left out.
+A stock 6.12 refuses a second key. From there on ours must deliver the rest, and is not compared.
 """
 
 import random
@@ -17,6 +18,7 @@ import pytest
 
 from support.connection import SOL_TLS, TLS_RX_EXPECT_NO_PAD
 from support.host import SEED
+from support.lines import has
 from support.reader import CLOSE_NOTIFY, KEY_UPDATE
 from support.records import ALERT, DATA, HANDSHAKE, MAX_PAYLOAD, Direction
 
@@ -64,7 +66,7 @@ def mixture(count):
 
 SHORT, FULL = Record(3000), Record(MAX_PAYLOAD)
 CLOSE = Record(CLOSE_NOTIFY, ALERT)
-# Each script is what must be delivered, then what need not be. Linux 6.12 takes no second key.
+# Each script is what must be delivered, then what need not be.
 SCRIPTS = {
     "close_notify": ([FULL, SHORT, SHORT, CLOSE], []),
     "close_notify first": ([CLOSE, FULL], []),
@@ -73,8 +75,8 @@ SCRIPTS = {
         [Record(250, HANDSHAKE), Record(250, HANDSHAKE), FULL, Record(4000, HANDSHAKE)],
         [],
     ),
-    "KeyUpdate": ([FULL, SHORT, Record(KEY_UPDATE, HANDSHAKE)], [SHORT, CLOSE]),
-    "padded KeyUpdate": ([FULL, Record(KEY_UPDATE, HANDSHAKE, 506)], [SHORT]),
+    "KeyUpdate": ([FULL, SHORT, Record(KEY_UPDATE, HANDSHAKE), SHORT, CLOSE], []),
+    "padded KeyUpdate": ([FULL, Record(KEY_UPDATE, HANDSHAKE, 506), SHORT], []),
     "padded throughout": (
         [Record(3000, DATA, 1), Record(1, DATA, MAX_PAYLOAD - 1), Record(CLOSE_NOTIFY, ALERT, 509)],
         [],
@@ -133,9 +135,13 @@ def test_as_on_a_stock_kernel(host, stock, script, expect_no_pad):
         for name, steps in READERS.items():
             size, log, taken = play(host, records, steps, expect_no_pad)
             _, their_log, they_took = play(stock, records, steps, expect_no_pad)
-            for ours, theirs in zip(log, their_log, strict=False):
-                assert ours == theirs, name
-            assert (len(log), taken) == (len(their_log), they_took), name
+            if "KeyUpdate" in script and not has("rekeying without our patches"):
+                parting = their_log.index(("new key", "EBUSY"))
+                assert log[: parting + 1] == [*their_log[:parting], ("new key", None)], name
+            else:
+                for ours, theirs in zip(log, their_log, strict=False):
+                    assert ours == theirs, name
+                assert (len(log), taken) == (len(their_log), they_took), name
             sent += size
             for kind, (count, crc) in taken.items():
                 assert crc == zlib.crc32(joined(records, kind)[:count]), name

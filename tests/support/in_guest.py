@@ -14,6 +14,7 @@ import threading
 
 SYS_MMAP, SYS_MUNMAP, SYS_GETSOCKOPT = 9, 11, 55
 TCP_ZEROCOPY_RECEIVE = 35
+SOL_TLS, TLS_TX = 282, 1
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
@@ -79,6 +80,12 @@ def send_file(sock, data):
         sent = 0
         while sent < len(data):
             sent += os.sendfile(sock.fileno(), file.fileno(), sent, len(data) - sent)
+
+
+def send_and_change_key(sock, data, crypto_info):
+    """Leave an asynchronous cipher no time between the two."""
+    sock.sendall(data, socket.MSG_MORE)
+    sock.setsockopt(SOL_TLS, TLS_TX, crypto_info)
 
 
 def splice_out(sock, data):

@@ -7,8 +7,13 @@ import pytest
 from bifrost.build.source import LINE
 
 LACKS = {
-    "6.12": {"rekeying", "kexec with a pool", "ciphers shown without root", "virtio-net page_pool"},
-    "7.3": {"asynchronous AES-GCM"},
+    "6.12": {
+        "rekeying without our patches",
+        "kexec with a pool",
+        "ciphers shown without root",
+        "virtio-net page_pool",
+    },
+    "7.3": {"asynchronous AES-GCM", "check of a KeyUpdate's length"},
 }
 
 

@@ -14,7 +14,10 @@ SHORT_FORM = {"12_aes_gcm", "13_aes_gcm"}
 
 
 def compilable(source):
-    """Some 6.12 releases have the tests for rekeying, without the feature or its helper."""
+    """Some 6.12 releases have the tests for rekeying, but not their helper.
+
+    A stock 6.12 would fail them. test_rekey.py covers ours.
+    """
     if "key_generation" in source:
         return source
     source = re.sub(r"(?ms)^TEST_F\(\w+, \w*rekey\w*\)$.*?^}$", "", source)

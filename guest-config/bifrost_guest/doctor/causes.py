@@ -72,10 +72,7 @@ FIXES = {
     ),
     "hook:sockmap": "Keep the server's sockets out of the sockmap; a service mesh may add them.",
     "hook:send": "Remove the output and postrouting chains, captures and cgroup egress programs.",
-    "failed_records": (
-        "Look for a faulty peer or network. The host may also be altering packets. On Linux 6.12, "
-        "the record after a peer's TLS 1.3 KeyUpdate fails too; Linux 7.3 takes the new key."
-    ),
+    "failed_records": "Look for a faulty peer or network. The host may also be altering packets.",
     "reset_connections": "Bring tunnels and IPsec up before the connections that will use them.",
     "no_prpr": "On the host: `ovs-vsctl set Interface PORT options:prpr=on`.",
     "not_merging": "Remove what blocks it, if anything, and run `bifrostctl rules set --merge on`.",
