@@ -14,10 +14,13 @@ from cipher.request import Cipher
 
 @pytest.fixture(scope="session")
 def load():
-    """`load(name, machine)` returns a Cipher. `edit` replaces one text in the source by another."""
+    """`load(name, machine)` returns a Cipher. `edit` replaces one text in the source by another.
+
+    `zen` selects the code that Linux runs on a Zen, whatever this CPU is.
+    """
 
     @cache
-    def loaded(name, machine, *, patched=True, edit=None):
+    def loaded(name, machine, *, patched=True, zen=False, edit=None):
         (implementation,) = (each for each in IMPLEMENTATIONS if each.name == name)
         if machine is Native and not implementation.runs_here():
             # Nothing else covers the others.
@@ -27,6 +30,6 @@ def load():
         if edit:
             assert source.count(edit[0]) == 1
             source = source.replace(*edit)
-        return Cipher(implementation, machine(Library(assemble(source)), Ram()))
+        return Cipher(implementation, machine(Library(assemble(source, zen=zen)), Ram()))
 
     return loaded

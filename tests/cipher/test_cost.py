@@ -24,14 +24,15 @@ def instructions(cipher, direction, length):
     return cipher.machine.count(function, arguments)
 
 
+@pytest.mark.parametrize("zen", [False, True], ids=["other", "zen"])
 @pytest.mark.parametrize("key_bits", [128, 256])
 @pytest.mark.parametrize("direction", ["enc", "dec"])
 @pytest.mark.parametrize("name", [each.name for each in IMPLEMENTATIONS if each.name in LOOPS])
-def test_instructions_in_the_loop(load, name, direction, key_bits):
+def test_instructions_in_the_loop(load, name, direction, key_bits, zen):
     machine, stride, added = LOOPS[name]
     turn = {}
     for patched in (False, True):
-        cipher = load(name, machine, patched=patched)
+        cipher = load(name, machine, patched=patched, zen=zen)
         cipher.set_key(bytes(key_bits // 8))
         short, longer = (instructions(cipher, direction, turns * stride) for turns in (2, 3))
         turn[patched] = longer - short

@@ -13,6 +13,9 @@ from ..build.source import LINE
 from ..launch.platforms import Host
 from ..steps import output, say
 
+# The least speed of single access, as a share of stock's.
+TARGET = 0.98
+FIRST_ZEN_FAMILY = 0x17
 RECORDS_PER_MIB = 64
 DIRECTIONS = {"send": "enc", "receive": "dec"}
 # Later lines' virtio-net maps a receive buffer once, and not each time that it posts it.
@@ -37,6 +40,17 @@ class Timing:
         cycles = (f"{each:.3f}" for each in (self.stock, self.bounced, self.single))
         speeds = f"{self.stock / self.single:.3f}", f"{self.bounced / self.single:.2f}"
         return [self.implementation, self.direction, self.place, *cycles, *speeds]
+
+    def line(self) -> str:
+        """Return its row as text, with a mark if it misses the target."""
+        row, speed = ROW.format(*self.cells()), self.stock / self.single
+        return row if speed >= TARGET else f"{row}  MISSES ≥ {TARGET} by {TARGET - speed:.2g}"
+
+
+def is_zen(host: Host) -> bool:
+    """Return whether Linux sets X86_FEATURE_ZEN, which /proc/cpuinfo does not show."""
+    vendors = ("AuthenticAMD", "HygonGenuine")
+    return host.cpu("vendor_id") in vendors and int(host.cpu("cpu family")) >= FIRST_ZEN_FAMILY
 
 
 def _positive(text: str) -> int:
@@ -68,9 +82,10 @@ def _medians(lines: str) -> tuple[float, float, float]:
 
 
 def _timings(implementation: Implementation, options: argparse.Namespace) -> Iterator[Timing]:
+    zen = is_zen(Host())
     command = [
         compile_c(Path(__file__).with_suffix(".c"), *DRIVER_FLAGS),
-        *(assemble(implementation.source(patched=patched)) for patched in (False, True)),
+        *(assemble(implementation.source(patched=patched), zen=zen) for patched in (False, True)),
     ]
     key = (options.key_bits // 8, implementation.key_layout().length)
     for place, records in (("cache", 1), ("memory", options.ring_mib * RECORDS_PER_MIB)):
@@ -81,7 +96,7 @@ def _timings(implementation: Implementation, options: argparse.Namespace) -> Ite
 
 
 def measure(arguments: list[str]) -> Iterator[Timing]:
-    """Time each implementation that this CPU can run."""
+    """Time each implementation that this CPU can run, as Linux would run it here."""
     options = _options(arguments)
     for implementation in IMPLEMENTATIONS:
         if implementation.runs_here():
@@ -91,11 +106,11 @@ def measure(arguments: list[str]) -> Iterator[Timing]:
 
 
 def main(arguments: list[str]) -> int:
-    """Print a table."""
+    """Print a table, and mark each miss of the target."""
     bits = _options(arguments).key_bits
     cpu = Host().cpu("model name")
     print(f"TSC cycles per byte; Linux {LINE.name}, AES-{bits}-GCM, 16 KiB records, {cpu}")
     print(ROW.format(*HEADINGS))
     for timing in measure(arguments):
-        print(ROW.format(*timing.cells()), flush=True)
+        print(timing.line(), flush=True)
     return 0

@@ -10,11 +10,25 @@ from .. import cache, paths
 from ..steps import output
 from .source import LINE, LINUX, package_version
 
-# All that the assembly needs from the kernel's headers.
 LINKAGE = """
 #define SYM_FUNC_START(name) .globl name; .type name, @function; .p2align 4; name:
 #define SYM_FUNC_END(name) .size name, . - name
 #define RET ret
+"""
+# It chooses when assembling what Linux chooses at boot, and pads with a NOP as Linux does.
+# A feature that is not defined, or a replacement that is too long, does not assemble.
+ALTERNATIVE = r"""
+.macro ALTERNATIVE old, new, feature
+.if \feature
+    .pushsection .replaced
+    740: \old
+    741: .popsection
+    742: \new
+    743: .nops (741b - 740b) - (743b - 742b)
+.else
+    \old
+.endif
+.endm
 """
 
 
@@ -46,6 +60,10 @@ class Implementation:
         """Return its assembly source, with or without our series."""
         changed = LINUX.changed_files() if patched else {}
         return (changed.get(self.file) or (LINUX.upstream() / self.file).read_bytes()).decode()
+
+    def differs_on_zen(self) -> bool:
+        """Return whether Linux rewrites our code for it when it boots on a Zen."""
+        return "X86_FEATURE_ZEN" in self.source(patched=True)
 
     def key_layout(self) -> KeyLayout:
         """Return the offsets that its assembly defines. One that it leaves out is 0."""
@@ -79,15 +97,22 @@ IMPLEMENTATIONS = (
 )
 
 
-def assemble(source: str) -> Path:
-    """Return a shared library that exports the functions of an assembly source."""
+def assemble(source: str, *, zen: bool) -> Path:
+    """Return a shared library of an assembly source, as Linux runs it on a Zen or elsewhere."""
+    # All that the assembly needs from the kernel's headers.
+    headers = {
+        "linux/linkage.h": LINKAGE,
+        "asm/alternative.h": ALTERNATIVE,
+        "asm/cpufeatures.h": f"#define X86_FEATURE_ZEN {zen:d}\n",
+    }
 
     def fill(product: Path) -> None:
-        (product / "linux").mkdir()
-        (product / "linux/linkage.h").write_text(LINKAGE)
+        for name, text in headers.items():
+            (product / name).parent.mkdir(exist_ok=True)
+            (product / name).write_text(text)
         (product / "gcm.S").write_text(source)
         flags = ["-I.", "-shared", "-nostdlib", "-Wa,--noexecstack"]
         output(["gcc", *flags, "-o", "gcm.so", "gcm.S"], cwd=product)
 
-    key = cache.digest(source, LINKAGE, package_version("binutils"))
+    key = cache.digest(source, *headers.values(), package_version("binutils"))
     return cache.entry(paths.PRODUCTS / f"gcm-{key}", fill) / "gcm.so"
