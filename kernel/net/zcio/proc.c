@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* /proc/net/zcio: what would become of each kTLS connection's next record. */
 
+#include <linux/module.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 #include <net/ipv6.h>
+#include <net/netfilter/nf_conntrack_core.h>
 #include <net/tcp.h>
 
 #include "internal.h"
@@ -65,6 +67,50 @@ static void describe(struct seq_file *seq, const struct sock *sk,
 	};
 }
 
+/*
+ * The gate looks for a socket with the addresses that a packet has on the wire,
+ * so it finds none for a connection that NAT translates.
+ */
+static bool is_translated(const struct sock *sk, const struct zcio_frame *frame)
+{
+	bool translated = false;
+#if IS_ENABLED(CONFIG_NF_NAT)
+	/* Conntrack may be a module. While it is not loaded, there is no NAT. */
+	typeof(&nf_conntrack_find_get) find = symbol_get(nf_conntrack_find_get);
+	const struct ipv6hdr *ip6 = frame->ip;
+	const struct iphdr *ip4 = frame->ip;
+	struct nf_conntrack_tuple_hash *found;
+	/* Conntrack knows the socket's own addresses only as those that it sends with. */
+	struct nf_conntrack_tuple sent = {
+		.src.u.tcp.port = frame->tcp->dest,
+		.dst.u.tcp.port = frame->tcp->source,
+		.dst.protonum = IPPROTO_TCP,
+	};
+
+	if (!find)
+		return false;
+
+	if (frame->protocol == htons(ETH_P_IPV6)) {
+		sent.src.l3num = NFPROTO_IPV6;
+		sent.src.u3.in6 = ip6->daddr;
+		sent.dst.u3.in6 = ip6->saddr;
+	} else {
+		sent.src.l3num = NFPROTO_IPV4;
+		sent.src.u3.ip = ip4->daddr;
+		sent.dst.u3.ip = ip4->saddr;
+	}
+	found = find(sock_net(sk), &nf_ct_zone_dflt, &sent);
+	if (found) {
+		struct nf_conn *ct = nf_ct_tuplehash_to_ctrack(found);
+
+		translated = READ_ONCE(ct->status) & IPS_NAT_MASK;
+		nf_conntrack_put(&ct->ct_general);
+	}
+	symbol_put(nf_conntrack_find_get);
+#endif
+	return translated;
+}
+
 /* Packets are taken to arrive on the device that they leave by. */
 static void show_receive(struct seq_file *seq, struct sock *sk,
 			 const struct zcio_frame *frame)
@@ -76,6 +122,10 @@ static void show_receive(struct seq_file *seq, struct sock *sk,
 	if (verdict == ZCIO_RX_ZERO_COPY && dst) {
 		if (!zcio_is_nic(dst->dev) || dst_xfrm(dst)) {
 			seq_puts(seq, "path_elsewhere");
+			return;
+		}
+		if (is_translated(sk, frame)) {
+			seq_puts(seq, "nat");
 			return;
 		}
 		hook = zcio_receive_hook(dst->dev, frame, sk);
