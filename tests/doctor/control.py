@@ -11,9 +11,15 @@ from bifrost.lab.process import wait_for
 from bifrost_guest import cli  # noqa: F401
 from prometheus_client.parser import text_string_to_metric_families
 
+from doctor.client import connected
+from doctor.servers import PORT
+from support.connection import same
+
 STATUSES = {"note": 0, "warning": 3, "error": 4}
 # Enough to make a connection busy.
 SIZE = 100_000
+# Enough to count as a share of the traffic.
+BULK = 400_000
 
 
 def run(host, *arguments):
@@ -82,3 +88,28 @@ def metrics(host, command):
 def exchange(host, connection):
     connection.check_receive(host.rng.randbytes(SIZE))
     connection.check_send(host.rng.randbytes(SIZE))
+
+
+def store_and_fetch(host, server, client):
+    """Return how the counters grew."""
+    value = host.rng.randbytes(BULK)
+    server.greet(client)
+    with host.counting() as counts:
+        server.store(client, value)
+        assert same(server.fetch(client, BULK), value)
+    return +counts
+
+
+def round_trip(host, server, *options):
+    with connected(host.guest, PORT, *options) as client:
+        return store_and_fetch(host, server, client)
+
+
+def is_zero_copy(counts):
+    return min(counts["rx_zero_copy_bytes"], counts["tx_zero_copy_bytes"]) > 0.95 * BULK
+
+
+def only(findings, cause):
+    """Return the text of a cause that has no other beside it."""
+    assert list(findings) == [cause], findings
+    return f"{findings[cause]['evidence']} {findings[cause]['fix']}"

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Debian's servers in a guest, with the files of guest-config/ installed as their comments say.
 
-Each can greet a client, store a value and fetch it again.
+Each can greet a client, store a value and fetch it again. `own` is the operator's own settings.
 """
 
 from contextlib import contextmanager
+from shlex import quote
 
 from bifrost import paths
 from bifrost.build.programs import certificate
@@ -24,9 +25,25 @@ def environment(server):
     return f"export $(sed -n 's/^Environment=//p' {SETTINGS}/{server}/systemd.conf)"
 
 
-class Nginx:
+class Server:
+    def __init__(self, own=""):
+        self.configure = f"echo {quote(own)} >>{self.own_file}" if own else ""
+        # What it has printed, once it has ended.
+        self.log = None
+
+    def await_service(self, guest):
+        """Most servers are ready once they listen."""
+
+
+class Nginx(Server):
     name = "nginx"
+    own_file = "/etc/nginx/conf.d/00-own.conf"
     install = f"cp {SETTINGS}/nginx/ktls.conf /etc/nginx/conf.d/"
+    request = b"GET /value HTTP/1.1\r\nHost: lab\r\n\r\n"
+
+    def __init__(self, own="", server="", listen="ssl"):
+        super().__init__(own)
+        self.server, self.listen = server, listen
 
     def start(self):
         return f"""
@@ -35,15 +52,17 @@ class Nginx:
         mkdir -m 777 /var/log/nginx /tmp/www
         rm -f /etc/nginx/sites-enabled/*
         echo 'server {{
-            listen {PORT} ssl; root /tmp/www; dav_methods PUT; keepalive_timeout 1h;
+            {self.server}
+            listen {PORT} {self.listen}; listen [::]:{PORT} {self.listen};
+            root /tmp/www; dav_methods PUT; keepalive_timeout 1h;
             client_header_timeout 1h;
             ssl_certificate /tmp/lab.pem; ssl_certificate_key /tmp/lab.pem;
         }}' >/etc/nginx/sites-enabled/test
-        exec nginx -g 'daemon off;'
+        exec nginx -g 'daemon off; error_log stderr;'
         """
 
-    def _request(self, client, method, body=b""):
-        head = f"{method} /value HTTP/1.1\r\nHost: lab\r\nContent-Length: {len(body)}\r\n\r\n"
+    def _request(self, client, method, body=b"", path="/value"):
+        head = f"{method} {path} HTTP/1.1\r\nHost: lab\r\nContent-Length: {len(body)}\r\n\r\n"
         status = int(client.ask(head.encode() + body).split()[1])
         while client.replies.readline().strip():
             pass
@@ -55,18 +74,19 @@ class Nginx:
     def store(self, client, value):
         assert self._request(client, "PUT", value) in (201, 204)
 
-    def fetch(self, client, size):
-        assert self._request(client, "GET") == 200
+    def fetch(self, client, size, path="/value"):
+        assert self._request(client, "GET", path=path) == 200
         return client.replies.read(size)
 
 
-class Redis:
+class Redis(Server):
     name = "redis-server"
+    own_file = "/etc/redis/redis.conf"
     install = f"""
-    cp {SETTINGS}/redis/ktls.conf {SETTINGS}/redis/openssl.cnf /etc/redis/
-    echo include /etc/redis/ktls.conf >>/etc/redis/redis.conf
+    cp {SETTINGS}/redis/openssl.cnf /etc/redis/
     {environment("redis")}
     """
+    request = b"GET k\r\n"
 
     def start(self):
         return f"""
@@ -88,18 +108,20 @@ class Redis:
         return client.replies.read(size + 2)[:size]
 
 
-class Memcached:
+class Memcached(Server):
     name = "memcached"
-    install = f"""
-    cat {SETTINGS}/memcached/ktls.conf >>/etc/memcached.conf
-    cp {SETTINGS}/memcached/openssl.cnf /etc/memcached-openssl.cnf
-    {environment("memcached")}
-    """
+    own_file = "/etc/memcached.conf"
+    install = f"cat {SETTINGS}/memcached/ktls.conf >>/etc/memcached.conf"
+    request = b"get k\r\n"
+
+    def __init__(self, own="", tls="-Z -o ssl_chain_cert=/tmp/lab.pem,ssl_key=/tmp/lab.pem"):
+        super().__init__(own)
+        self.tls = tls
 
     def start(self):
         return f"""
         sed -i '/^-[lpP] /d' /etc/memcached.conf
-        echo -p {PORT} -Z -o ssl_chain_cert=/tmp/lab.pem,ssl_key=/tmp/lab.pem >>/etc/memcached.conf
+        echo -p {PORT} {self.tls} >>/etc/memcached.conf
         exec /usr/share/memcached/scripts/systemd-memcached-wrapper /etc/memcached.conf
         """
 
@@ -115,11 +137,12 @@ class Memcached:
 
 
 @contextmanager
-def running(host, server, *, ktls=True, prefix=()):
-    """Run a server with an /etc and a /tmp of its own."""
+def running(host, server, *, ktls=True, prefix=(), system=""):
+    """Run a server with an /etc and a /tmp of its own. The script `system` changes those first."""
     guest = host.guest
     private = ["mount -t tmpfs tmpfs /tmp", OVERLAY, f"install -m 644 {certificate()} /tmp"]
-    script = "\n".join([*private, server.install if ktls else "", server.start()])
+    settings = [system, server.configure, server.install if ktls else ""]
+    script = "\n".join([*private, *settings, server.start()])
     pid = guest.start([*prefix, "unshare", "--mount", "sh", "-ec", script])
 
     def listening():
@@ -130,7 +153,9 @@ def running(host, server, *, ktls=True, prefix=()):
 
     wait_for(server.name, listening)
     try:
+        server.await_service(guest)
         yield server
     finally:
         host.os.kill(pid, 15)
-        guest.finish(pid)
+        ended = guest.finish(pid)
+        server.log = ended.stdout + ended.stderr

@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 import pytest
 from bifrost import paths
 
-from doctor.client import CHACHA_FIRST, connected
-from doctor.control import SIZE, doctor, exchange, metrics, run, status, verdicts, watching
+from doctor.client import connected
+from doctor.control import SIZE, doctor, exchange, metrics, only, run, status, verdicts, watching
 from doctor.servers import PORT, Nginx, Redis, running
 from support.bpf import XDP_PASS
 from support.connection import start_tls
@@ -22,12 +22,6 @@ NO_CONTAINER = "nft delete table ip container; ip link del bridge0; ip netns del
 FULL = pytest.mark.full
 STOCK = {"kernel": "stock", "confidential": False}
 FIREWALL = "nft 'table inet test { chain in { type filter hook input priority 0; }; }'"
-
-
-def only(findings, cause):
-    """Return the text of a cause that has no other beside it."""
-    assert list(findings) == [cause], findings
-    return f"{findings[cause]['evidence']} {findings[cause]['fix']}"
 
 
 def make_busy(host, server, client):
@@ -128,9 +122,7 @@ def test_max_fragment_length(host, version):
     with running(host, Redis()) as server, ExitStack() as stack:
         with watching(host) as watched:
             for options in ((), ("-maxfraglen", "2048")):
-                opening = connected(
-                    host.guest, PORT, version, *CHACHA_FIRST, *options, address=address
-                )
+                opening = connected(host.guest, PORT, version, *options, address=address)
                 make_busy(host, server, stack.enter_context(opening))
         assert "In 1 handshake" in watched["max_fragment_length"]["evidence"]
         assert "max_fragment_length of 2048" in only(watched, "max_fragment_length")

@@ -47,10 +47,6 @@ def _bulk(guest: Guest, _ktls: bool) -> list[list[str]]:
     return [[str(program), "server", guest.ipv4, str(PORT), str(programs.certificate())]]
 
 
-def _openssl(server: str, ktls: bool) -> list[str]:
-    return ["env", f"OPENSSL_CONF={SETTINGS / server / 'openssl.cnf'}"] if ktls else []
-
-
 def _memcached(guest: Guest, ktls: bool) -> list[list[str]]:
     certificate = programs.certificate()
     shipped = shlex.split((SETTINGS / "memcached/ktls.conf").read_text(), comments=True)
@@ -58,14 +54,14 @@ def _memcached(guest: Guest, ktls: bool) -> list[list[str]]:
         f"memcached -u root -l {guest.ipv4} -p {PORT} -t {guest.machine.cpus} -m 256 "
         f"-Z -o ssl_chain_cert={certificate},ssl_key={certificate}"
     )
-    return [[*_openssl("memcached", ktls), *words.split(), *(shipped if ktls else [])]]
+    return [[*words.split(), *(shipped if ktls else [])]]
 
 
 def _redis(guest: Guest, ktls: bool) -> list[list[str]]:
     certificate = programs.certificate()
     words = [
-        *_openssl("redis", ktls),
-        *("redis-server", str(SETTINGS / "redis/ktls.conf"), "--save", "", "--dir", "/tmp"),
+        *(("env", f"OPENSSL_CONF={SETTINGS / 'redis/openssl.cnf'}") if ktls else ()),
+        *("redis-server", "--save", "", "--dir", "/tmp"),
         *f"--bind {guest.ipv4} --protected-mode no --port 0 --tls-auth-clients no".split(),
         *(
             word
