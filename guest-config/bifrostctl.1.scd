@@ -39,6 +39,8 @@ servers, the bounce buffer and, on Linux 6.12, ciphers.
 
 *doctor*
 	Name each cause of copying, and its fix. Run it while clients are connected.
+	It names settings only for nginx, Redis and memcached. TLS in user space in
+	any other program is a note.
 
 *rules show*
 	Show what was asked, what the host grants, and why they differ.

@@ -25,10 +25,18 @@ FIXES = {
         "connections that hold the most."
     ),
     "swiotlb_too_small": "Raise swiotlb= on the kernel's command line, and reboot.",
-    "no_ktls": (
-        "Turn kTLS on in the server. nginx: `ssl_conf_command Options KTLS;`. memcached: "
-        "`-o ssl_kernel_tls`. Redis and other users of OpenSSL: `Options = KTLS` in the file that "
-        f"OPENSSL_CONF names. If it is on already, run {WATCH}."
+    "no_ktls": f"To have the program named, with any setting that it has, run {WATCH}.",
+    "no_ktls_upstream": (
+        "Put `{module}_ssl_conf_command Options KTLS;` in nginx's http block, and in each block "
+        "that has a {module}_ssl_conf_command of its own. Then reload."
+    ),
+    "user_space_tls": (
+        "None is known. It works by copying, as on a stock kernel. Do not try OpenSSL's KTLS "
+        "option at random: some programs ignore it, and some break."
+    ),
+    "ktls_breaks_server": (
+        "Take KTLS out of that file's Options, or give the server another OPENSSL_CONF. Then "
+        "restart it."
     ),
     "ktls_declined": (
         "OpenSSL declines kTLS for a client that asks for max_fragment_length, and for a CBC "
@@ -43,14 +51,18 @@ FIXES = {
         "from version 3.2."
     ),
     "cipher": (
-        "Allow only AES-GCM: TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384 in TLS 1.3, and "
-        "ECDHE+AESGCM in TLS 1.2."
+        "Have the end that chooses the cipher put AES-GCM first. That is the client, unless the "
+        "server is set to prefer its own order."
     ),
     "cipher_driver": (
         "Give the VM a CPU model with AES-NI and PCLMULQDQ, and run `modprobe aesni_intel`. "
         "In /proc/crypto, its gcm(aes) must have the highest priority."
     ),
     "container": "Run the server in the VM's own network namespace, as `--network host` does.",
+    "nat": (
+        "Have the program use the very address and port that are on the wire, and remove the "
+        "rule that translates them. `nft list ruleset` shows it. Then reconnect."
+    ),
     "path": (
         "Put the address on the virtio-net interface itself, with no bridge, VLAN, tunnel, IPsec, "
         "TCP-MD5 or egress filter on the way. Then reconnect."
@@ -78,6 +90,27 @@ FIXES = {
     "not_merging": "Remove what blocks it, if anything, and run `bifrostctl rules set --merge on`.",
     "merged_packets_dropped": "Run `modprobe prpr_guest`, or `bifrostctl rules set --merge off`.",
 }
+# By a cause and the name of a program. tests/doctor/test_advice.py follows each with the program.
+PROGRAM_FIXES = {
+    ("no_ktls", "nginx"): (
+        "Put `ssl_conf_command Options KTLS;` in the http block, and in each server block that "
+        "has an ssl_conf_command of its own. Then reload."
+    ),
+    ("no_ktls", "redis-server"): (
+        "If that port speaks TLS, start Redis with OPENSSL_CONF naming Bifrost's "
+        "redis/openssl.cnf, and heed the comments in that file."
+    ),
+    ("no_ktls", "memcached"): "Add `-o ssl_kernel_tls` to its options, and restart it.",
+    ("cipher", "nginx"): (
+        "Set `ssl_prefer_server_ciphers on;` in the server block, in place of any such line that "
+        "it has or includes. Keep AES-GCM first in any list of ciphers. Clients that lack it are "
+        "still served, by copying."
+    ),
+    ("cipher", "redis-server"): (
+        "Set `tls-prefer-server-ciphers yes`, and keep AES-GCM first in any list of ciphers. "
+        "Clients that lack it are still served, by copying."
+    ),
+}
 STRICT_FIX = "Or let the safe hooks pass: `echo 0 >/sys/kernel/mm/zcio/strict`."
 
 
@@ -90,6 +123,6 @@ class Finding(NamedTuple):
     fix: str
 
 
-def finding(cause: str, severity: str, evidence: str) -> Finding:
-    """Return a finding with its cause's fix."""
-    return Finding(cause, severity, evidence, FIXES[cause])
+def finding(cause: str, severity: str, evidence: str, program: str = "") -> Finding:
+    """Return a finding with the program's own fix if it has one, or else the cause's."""
+    return Finding(cause, severity, evidence, PROGRAM_FIXES.get((cause, program), FIXES[cause]))

@@ -10,7 +10,7 @@ from ..facts.connections import Connection
 from ..facts.endpoint import is_internal
 from ..facts.snapshot import Snapshot
 from ..text import plural
-from .causes import FIXES, STRICT_FIX, WARNING, Finding
+from .causes import FIXES, PROGRAM_FIXES, STRICT_FIX, WARNING, Finding
 
 # More than a handshake moves. Below it, kTLS may be yet to start.
 BULK_BYTES = 32 << 10
@@ -29,6 +29,8 @@ def _causes(each: Connection) -> Iterator[tuple[str, str]]:
         yield "container", "packets reach another network namespace by a bridge, veth or NAT"
     elif "path_elsewhere" in verdicts:
         yield "path", "packets do not go straight between the socket and virtio-net"
+    if each.rx == "nat":
+        yield "nat", "NAT changes an address or port, so the driver cannot find the socket"
     if each.rx.startswith("hook:"):
         yield each.rx, f"a hook ({each.rx.removeprefix('hook:')}) would see what is received"
     if each.tx == "hook":
@@ -40,18 +42,21 @@ def _causes(each: Connection) -> Iterator[tuple[str, str]]:
 
 
 def check_connections(facts: Snapshot) -> Iterator[Finding]:
-    """Yield one finding for all the connections that share a cause."""
+    """Yield one finding for all the connections that share a cause and its fix."""
     groups = defaultdict(list)
+    listening = facts.listening_ports()
     for each in facts.connections:
         if not is_internal(each.local, each.remote):
-            for reason in _causes(each):
-                groups[reason].append(each)
-    for (cause, why), members in groups.items():
+            # A server's settings have no say in the connections that it opens itself.
+            server = each.process.name if each.process and each.local.port in listening else ""
+            for cause, why in _causes(each):
+                fix = PROGRAM_FIXES.get((cause, server)) or FIXES.get(cause, UNKNOWN_HOOK_FIX)
+                if facts.pool.strict and cause in STRICT_CAUSES:
+                    fix += f" {STRICT_FIX}"
+                groups[cause, why, fix].append(each)
+    for (cause, why, fix), members in groups.items():
         first = members[0]
         owner = f"{first.process.name} at " if first.process else ""
         example = f"{owner}{first.local} with {first.remote}"
         which = f"{plural(len(members), 'connection')}, such as {example}"
-        fix = FIXES.get(cause, UNKNOWN_HOOK_FIX)
-        if facts.pool.strict and cause in STRICT_CAUSES:
-            fix += f" {STRICT_FIX}"
         yield Finding(cause, WARNING, f"Copying on {which}: {why}.", fix)

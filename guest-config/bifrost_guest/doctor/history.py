@@ -17,7 +17,7 @@ ENOUGH_BYTES, ENOUGH_SHARE = 256 << 10, 0.01
 RING_BYTES = 4 << 20
 
 
-def _copied(counters: Counter[str], reason: str) -> str:
+def amount_copied(counters: Counter[str], reason: str) -> str:
     """Say how much was copied for a reason, if it is enough to matter."""
     parts = []
     for way, verb in zip(DIRECTIONS, ("received", "sent")):
@@ -34,7 +34,7 @@ def _check_pool(facts: Snapshot, counters: Counter[str], period: str) -> Iterato
     rings = RING_BYTES * sum(each.receive_queues for each in facts.interfaces)
     if facts.counters["rx_copied_driver_mode_bytes"]:
         counters["rx_copied_pool_empty_bytes"] -= min(rings, counters["rx_copied_pool_empty_bytes"])
-    if amount := _copied(counters, "pool_empty"):
+    if amount := amount_copied(counters, "pool_empty"):
         evidence = f"The pool of {size(facts.pool.size_bytes)} has run out: {period}, {amount}"
         yield finding("pool_too_small", WARNING, f"{evidence} was copied.")
 
@@ -49,7 +49,7 @@ def check_history(facts: Snapshot, watched: Counter[str] | None) -> Iterator[Fin
     yield from _check_pool(facts, counters, period)
 
     def copied(cause: str, level: str, reason: str, why: str) -> Iterator[Finding]:
-        if amount := _copied(counters, reason):
+        if amount := amount_copied(counters, reason):
             yield finding(cause, level, f"{period.capitalize()}, {amount} was copied {why}.")
 
     yield from copied("cipher", severity, "cipher", "for its cipher")
@@ -58,12 +58,12 @@ def check_history(facts: Snapshot, watched: Counter[str] | None) -> Iterator[Fin
     # Watching is itself a hook.
     if watched is None:
         yield from copied("hook", NOTE, "hook", "for a hook")
-    if not any(
-        counters[f"{way}_{kind}_bytes"]
+    # Plain TCP beside kTLS is usual. Behind NAT, sending is zero-copy and receiving never is.
+    if not all(
+        counters[f"{way}_zero_copy_bytes"] or counters[f"{way}_copied_cipher_bytes"]
         for way in DIRECTIONS
-        for kind in ("zero_copy", "copied_cipher")
     ):
-        yield from copied("no_ktls", NOTE, "not_tls", "because it was not kTLS")
+        yield from copied("no_ktls", NOTE, "not_tls", "because it was not kTLS, or met NAT")
 
     for cause, counter, noun, what in (
         ("failed_records", "rx_failed_records", "TLS record", "failed to authenticate"),

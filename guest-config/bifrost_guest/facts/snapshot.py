@@ -29,6 +29,15 @@ class Snapshot(NamedTuple):
     owners: dict[int, Process]
     unseen: list[str]
 
+    def listening_ports(self) -> set[int]:
+        """Return the ports that listen in this network namespace."""
+        return {each.local.port for each in self.sockets if each.listening}
+
+    def servers(self, name: str) -> set[Process]:
+        """Return the processes of that name that listen in this network namespace."""
+        owners = (self.owners.get(each.inode) for each in self.sockets if each.listening)
+        return {each for each in owners if each and each.name == name}
+
 
 def take() -> Snapshot:
     """Gather the facts."""
