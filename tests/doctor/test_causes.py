@@ -150,19 +150,23 @@ def test_no_mergeable_buffers(another):
 
 
 def test_xdp(host, connection):
-    try:
-        with closing(host.bpf.attach_xdp(XDP_PASS)):
-            assert set(doctor(host)) == {"xdp", "merged_packets_dropped"}
-            assert run(host, "rules", "set", "--merge", "off")[0] == 0
-            connection.check_receive(host.rng.randbytes(1 << 20))
-            assert verdicts(host)[0][0] == "driver_mode"
-            assert "XDP program is attached" in only(doctor(host), "xdp")
-        # The private buffers that were posted meanwhile are no sign of a small pool.
-        connection.check_receive(host.rng.randbytes(2 << 20))
-        assert doctor(host) == {}
-        assert "not_merging" in doctor(host, notes=True)
-    finally:
-        run(host, "rules", "reset")
+    with closing(host.bpf.attach_xdp(XDP_PASS)):
+        assert set(doctor(host, notes=True)) >= {"xdp", "not_merging"}
+        connection.check_receive(host.rng.randbytes(1 << 20))
+        assert verdicts(host)[0][0] == "driver_mode"
+        assert "XDP program is attached" in only(doctor(host), "xdp")
+    # The private buffers that were posted meanwhile are no sign of a small pool.
+    connection.check_receive(host.rng.randbytes(2 << 20))
+    assert doctor(host) == {}
+    assert "not_merging" not in doctor(host, notes=True)
+
+
+@FULL
+def test_xdp_on_a_kernel_that_cannot_decline_merging(another):
+    with another(**STOCK) as host, closing(host.bpf.attach_xdp(XDP_PASS)):
+        assert "merged_packets_dropped" in doctor(host)
+        assert run(host, "rules", "set", "--merge", "off")[0] == 0
+        assert "merged_packets_dropped" not in doctor(host)
 
 
 def test_a_pool_that_is_too_small(another):

@@ -110,5 +110,7 @@ def test_without_root_it_says_what_is_hidden(host):
     (shown,) = report["connections"]
     cipher = "aes-128-gcm" if has("ciphers shown without root") else None
     assert (shown["rx"], shown["cipher"], shown["process"]) == ("zero_copy", cipher, None)
-    assert report["swiotlb"] is report["interfaces"][0]["rules"] is None
+    assert report["swiotlb"] is None
+    # Anyone may read the rules that the kernel keeps.
+    assert report["interfaces"][0]["rules"]["granted"]["merge"]
     assert "without root" in report["notes"][0]
