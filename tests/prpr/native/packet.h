@@ -37,8 +37,8 @@ struct packet {
 	uint16_t padding;
 	bool bad_ip_checksum;
 	bool bad_tcp_checksum;
-	uint64_t offload; /* The mbuf's ol_flags. */
-	uint32_t type;	  /* Its packet_type. */
+	uint32_t type;	  /* The mbuf's packet_type. */
+	uint64_t offload; /* Its ol_flags. */
 };
 
 /* The first segment of a bulk flow. */
