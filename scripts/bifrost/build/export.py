@@ -8,6 +8,7 @@ import posixpath
 import re
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -92,6 +93,17 @@ def whole_series(project: Project) -> dict[str, str]:
     return series
 
 
+def changed_lines(project: Project) -> Counter[str]:
+    """Return how many of upstream's own lines each topic changes. A subject starts with it."""
+    changed: Counter[str] = Counter()
+    for file in project.patches():
+        patch = file.read_text("utf-8")
+        topic = patch.split("\nSubject: [PATCH] ", 1)[1].split(":", 1)[0]
+        rows = git_apply(patch, "--numstat", tree=paths.CHECKOUT).stdout.splitlines()
+        changed[topic] += sum(int(count) for row in rows for count in row.split()[:2])
+    return changed
+
+
 def main(arguments: list[str]) -> int:
     """Write the series to a directory."""
     default = paths.OUT / "series"
@@ -111,4 +123,7 @@ def main(arguments: list[str]) -> int:
     except OSError as error:
         raise BifrostError(f"cannot write to {directory}: {error.strerror}") from error
     say(f"Wrote {len(series)} patches for Linux {LINUX.line} to {directory}")
+    say("Lines that they add to Linux's own files or remove from them:")
+    for topic, count in changed_lines(LINUX).most_common():
+        say(f"{count:7} {topic}")
     return 0
