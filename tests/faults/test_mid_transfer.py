@@ -7,12 +7,13 @@ import pytest
 from bifrost.lab.process import wait_for
 
 from faults import queues
+from faults.ports import port_disabled
 from faults.rig import running
 from faults.table import cases
 from faults.transfer import Transfer
 from guest_rules.control import FILES, in_force
 from support.host import Host
-from support.leaks import assert_pages_back
+from support.leaks import assert_pages_back, driver_unbound
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,20 @@ def test_a_queue_that_does_not_drain_is_kept(rig):
         assert "busy" in result.stderr, result
         assert connection.peer_reads(7) == b"waiting"
     assert rig.guest.run("cd /sys/class/net/eth0/queues; echo tx-*") == "tx-0 tx-1\n"
+    rig.assert_all_back()
+
+
+def test_the_driver_frees_what_it_has_orphaned_and_not_sent(rig):
+    """Without NAPI for sending, the pointers in the ring carry a flag."""
+    with rig.host.setting("/sys/module/virtio_net/parameters/napi_tx", 0, 1):
+        rig.assert_all_back()
+        with rig.host.connect() as connection:
+            connection.use_tls().check_send(b"first")
+            with port_disabled(rig.guest):
+                connection.inside.sendall(b"waiting")
+                with driver_unbound(rig.guest):
+                    pass
+            assert connection.peer_reads(7) == b"waiting"
     rig.assert_all_back()
 
 
