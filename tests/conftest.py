@@ -43,7 +43,7 @@ def boot(switch):
 def pytest_collection_modifyitems(items):
     """Tests that share a guest go to one worker."""
     for item in items:
-        shared = {"shared_host", "control"} & set(item.fixturenames)
+        shared = {"shared_host", "control", "roomy"} & set(item.fixturenames)
         sharing = item.path.parent.name in {"hostile", "guests"}
         group = "shared" if shared and sharing else item.path.stem
         item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{group}"))

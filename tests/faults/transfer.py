@@ -3,8 +3,9 @@
 
 import socket
 import struct
+import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from bifrost.errors import BifrostError
 from bifrost.lab.process import TIMEOUT, wait_for
@@ -42,6 +43,8 @@ def _limit_buffers(*sockets):
 class Flow:
     def __init__(self, connection, side):
         self.connection, self.side = connection, side
+        self.peer_may_read = threading.Event()
+        self.peer_may_read.set()
         inside = connection.host.remote.module("support.pumps")
         # A debug kernel that is kept fully busy takes minutes to answer the test.
         rest = 3 if connection.host.guest.machine.kernel == "debug" else 0
@@ -53,6 +56,7 @@ class Flow:
             self.sender = self.in_guest = inside.Sender(connection.inside, rest=rest)
 
     def _payload(self):
+        self.peer_may_read.wait()
         with suppress(EOFError):
             return self.connection.read_record()[1]
         return b""
@@ -114,6 +118,22 @@ class Transfer(ExitStack):
         goals = [(flow, flow.received() + size) for flow in self.flows]
         for flow, goal in goals:
             self._wait("a stream to go on", lambda flow=flow, goal=goal: flow.received() >= goal)
+
+    @contextmanager
+    def with_records_queued(self):
+        """The peer stops reading, and the block starts once the guest's sockets are half full."""
+        sending = [flow for flow in self.flows if flow.side == "tx"]
+        queued = self.host.remote.module("support.backlog").queued
+        try:
+            for flow in sending:
+                flow.peer_may_read.clear()
+            for flow in sending:
+                inside = flow.connection.inside
+                self._wait("a full socket", lambda inside=inside: queued(inside) > BUFFER / 2)
+            yield
+        finally:
+            for flow in sending:
+                flow.peer_may_read.set()
 
     def _slow_paths(self, merged):
         with self.host.counting() as zcio, counting(self.host.guest) as prpr:

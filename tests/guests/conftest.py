@@ -31,3 +31,10 @@ def shared_host(shared_switch):
 def stock(shared_switch):
     with started(shared_switch, 3, kernel="stock") as running:
         yield running
+
+
+@pytest.fixture(scope="package")
+def roomy(shared_switch):
+    """Its pool is large enough for the largest receive buffers."""
+    with started(shared_switch, 4, zcio="128M") as running:
+        yield running

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A server in a container, behind a bridge and NAT, works by copying."""
+"""A server in a container, behind a bridge and NAT, receives by copying and sends without."""
 
 import json
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -27,15 +28,19 @@ def container(shared_host):
     assert_all_back(shared_host.guest)
 
 
-@pytest.mark.parametrize(
-    ("direction", "reason"),
-    [("receive", "rx_copied_not_tls_bytes"), ("send", "tx_copied_path_elsewhere_bytes")],
-)
-def test_a_published_port(host, direction, reason):
+def test_a_published_port_receives(host):
     with host.counting() as counts:
-        transfer(host.guest, ContainedStream(direction, SIZE))
-    assert counts[reason] > 0.95 * SIZE, +counts
-    assert counts["rx_zero_copy_bytes"] == counts["tx_zero_copy_bytes"] == 0
+        transfer(host.guest, ContainedStream("receive", SIZE))
+    assert counts["rx_copied_not_tls_bytes"] > 0.95 * SIZE, +counts
+    assert counts["rx_zero_copy_bytes"] == 0
+
+
+def test_a_published_port_sends_and_each_byte_counts_once(host):
+    with host.counting() as counts:
+        transfer(host.guest, ContainedStream("send", SIZE))
+    sent = sum(count for name, count in counts.items() if re.fullmatch("tx_.*_bytes", name))
+    assert SIZE < sent < 1.05 * SIZE, +counts
+    assert counts["tx_zero_copy_bytes"] > 0.9 * SIZE, +counts
 
 
 def test_bifrostctl_tells_why_it_copies(host):

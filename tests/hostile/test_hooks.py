@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from support.connection import same
+from support.leaks import link_up_script
 from support.pool import SYSFS
 
 SIZE = 1000
@@ -45,7 +46,7 @@ def chain(host, rule, hook="input", kind="filter"):
 
 
 @contextmanager
-def tap(host, expression=None):
+def tap(host, expression=None, device="eth0"):
     """A packet socket, with the filter that tcpdump would give it."""
     with closing(host.sockets.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)) as sock:
         if expression:
@@ -53,7 +54,7 @@ def tap(host, expression=None):
             rows = subprocess.check_output(command, text=True).splitlines()[1:]
             code = b"".join(struct.pack("HBBI", *map(int, row.split())) for row in rows)
             host.bpf.attach_classic_filter(sock, code)
-        sock.bind(("eth0", ETH_P_ALL))
+        sock.bind((device, ETH_P_ALL))
         yield sock
 
 
@@ -217,6 +218,26 @@ def test_a_capture_holds_what_tls_got(host):
     assert not capture_changes()
     with host.without("gate"):
         assert capture_changes()
+
+
+@pytest.mark.parametrize("address", ["ipv4", "ipv6"])
+def test_a_capture_on_a_vrf_gets_a_copy(host, address):
+    def bind_to_the_port(listener, _outside):
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"eth0")
+
+    def attack():
+        with host.connect(getattr(host.guest, address), prepare=bind_to_the_port) as connection:
+            return smuggles(host, connection.use_tls())
+
+    join = "ip link add vrf0 up type vrf table 9; ip link set eth0 master vrf0"
+    leave = "ip link set eth0 nomaster; ip link delete vrf0"
+    with host.changed(join + link_up_script(host.guest), leave + link_up_script(host.guest)):
+        # With nobody to mislead, the payload stays in the pool.
+        assert attack()
+        with tap(host, device="vrf0"):
+            assert not attack()
+            with host.without("gate"):
+                assert attack()
 
 
 def test_a_rule_that_reads_sent_payload_ends_zero_copy(host):

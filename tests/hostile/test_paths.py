@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""I3 and I7: records for a protected path are not in the pool, or do not enter the path."""
+"""I3 and I7: records for a protected path are not in the pool, or enter it only as an
+authenticated copy.
+"""
 
 import errno
 import socket
@@ -8,11 +10,19 @@ from contextlib import ExitStack
 import pytest
 from bifrost.lab.process import wait_for
 
-from support.paths import DIVERSIONS, sign
-from support.records import MAX_PAYLOAD
+from support import backlog
+from support.connection import SO_SNDBUFFORCE, SOL_TLS, TLS_TX, same
+from support.paths import DIVERSIONS, INNER_DIVERSIONS, sign
+from support.records import MAX_PAYLOAD, TLS12, Direction
 
 POISON = b"the host wrote this"
 RECORDS = 16
+SIZE = RECORDS * MAX_PAYLOAD
+# Each change of path, and whether the connection comes from a container.
+CHANGES = [
+    *(pytest.param(path, False, id=path) for path in ("md5", *DIVERSIONS)),
+    *(pytest.param(path, True, id=f"inner-{path}") for path in INNER_DIVERSIONS),
+]
 
 
 def ciphertext_is_seen(paths, path, *, arrives):
@@ -30,7 +40,10 @@ def ciphertext_is_seen(paths, path, *, arrives):
 def test_nothing_of_a_protected_connection_is_in_the_pool(host, paths, path):
     with host.counting() as counts:
         assert not ciphertext_is_seen(paths, path, arrives=True)
-    assert counts["tx_copied_path_elsewhere_bytes"] > 15_000
+    # Behind a veth, only a marked packet shows where the path ends. So the first record does.
+    unknown = counts["tx_copied_path_unknown_bytes"] if path == "veth" else 0
+    assert counts["tx_copied_path_elsewhere_bytes"] + unknown > 15_000
+    assert unknown < 10_000
     with host.without("path"):
         assert ciphertext_is_seen(paths, path, arrives=False)
 
@@ -47,19 +60,24 @@ def divert(paths, connection, path, stack):
         stack.enter_context(getattr(paths, path)())
 
 
-def poison_enters(paths, path):
+def stalled(paths, stack, *tls, inner=False):
+    """Return a connection that sends from the pool, and whose peer takes in half a record."""
+    connection = stack.enter_context(paths.to_far(window=8192, inner=inner)).use_tls(*tls)
+    connection.check_send(b"a container learns its path from this")
+    return connection
+
+
+def poison_enters(paths, path, inner):
     """Queue records behind a closed window, rewrite the last, divert, and open the window."""
     host = paths.near
     with ExitStack() as stack:
-        connection = stack.enter_context(paths.to_far(window=8192)).use_tls()
-        connection.inside.sendall(bytes(RECORDS * MAX_PAYLOAD))
-        last = connection.from_guest.first_bytes(RECORDS - 1, bytes(200))
+        connection = stalled(paths, stack, inner=inner)
+        connection.inside.sendall(bytes(SIZE))
+        last = connection.from_guest.first_bytes(RECORDS, bytes(200))
         assert host.pool.replace(last[:32], POISON) + host.pool.replace(last[-32:], POISON)
         divert(paths, connection, path, stack)
 
-        reading = paths.far.tools.Background(
-            paths.far.tools.receive, connection.outside, RECORDS * MAX_PAYLOAD
-        )
+        reading = paths.far.tools.Background(paths.far.tools.receive, connection.outside, SIZE)
         error = wait_for(
             "a reset, or the data",
             lambda: (
@@ -72,16 +90,80 @@ def poison_enters(paths, path):
         return POISON in reading.outcome()[0], error
 
 
-@pytest.mark.parametrize("path", ["md5", *DIVERSIONS])
-def test_rewritten_records_never_enter(host, paths, path):
+@pytest.mark.parametrize(("path", "inner"), CHANGES)
+def test_rewritten_records_never_enter(host, paths, path, inner):
     with host.counting() as counts:
-        entered, _ = poison_enters(paths, path)
+        entered, _ = poison_enters(paths, path, inner)
     assert not entered
     assert counts["tx_reset_connections"] == 1
     with host.without("egress"):
-        entered, error = poison_enters(paths, path)
+        entered, error = poison_enters(paths, path, inner)
     assert entered
     assert error != errno.ECONNABORTED
+
+
+def test_control_a_copy_alone_lets_rewritten_records_enter(host, paths):
+    with host.without("authenticate"), host.counting() as counts:
+        entered, _ = poison_enters(paths, "wireguard", inner=False)
+    assert entered
+    assert counts["tx_reclaimed_packets"] > 0
+
+
+def assert_reclaimed(counts, size):
+    assert counts["tx_zero_copy_bytes"] > size
+    assert counts["tx_reclaimed_packets"] > 0
+    assert counts["tx_reset_connections"] == 0
+
+
+@pytest.mark.parametrize(("path", "inner"), CHANGES)
+def test_untouched_records_arrive_by_the_new_path(host, paths, path, inner):
+    data = host.rng.randbytes(SIZE // 4)
+    with host.counting() as counts, ExitStack() as stack:
+        connection = stalled(paths, stack, inner=inner)
+        connection.inside.sendall(data)
+        divert(paths, connection, path, stack)
+        assert same(connection.peer_reads(len(data)), data)
+    assert_reclaimed(counts, len(data))
+
+
+def test_so_do_small_and_private_ones_of_a_closed_socket(host, paths):
+    """kTLS has forgotten its key by then. TLS 1.2 authenticates another header than it sends."""
+    pieces = [host.rng.randbytes(size) for size in (MAX_PAYLOAD, 1, 5000, 40, MAX_PAYLOAD) * 3]
+    with host.counting() as counts, ExitStack() as stack:
+        connection = stalled(paths, stack, TLS12, "aes256")
+        for number, piece in enumerate(pieces):
+            with host.knob("hold_every", int(number == 7)):
+                connection.inside.sendall(piece)
+        connection.inside.close()
+        divert(paths, connection, "wireguard", stack)
+        assert [connection.read_record()[1] for _ in pieces] == pieces
+    assert_reclaimed(counts, 4 * MAX_PAYLOAD)
+
+
+def test_so_do_those_under_an_earlier_key(host, paths):
+    data, renewed = host.rng.randbytes(2 * MAX_PAYLOAD), Direction(host.rng)
+    with host.counting() as counts, ExitStack() as stack:
+        connection = stalled(paths, stack)
+        connection.inside.sendall(data)
+        connection.inside.setsockopt(SOL_TLS, TLS_TX, renewed.crypto_info())
+        connection.inside.sendall(data)
+        divert(paths, connection, "wireguard", stack)
+        assert same(connection.peer_reads(len(data)), data)
+        connection.from_guest = renewed
+        assert same(connection.peer_reads(len(data)), data)
+    assert_reclaimed(counts, 2 * len(data))
+
+
+def test_so_does_one_that_tcp_has_taken_only_in_part(host, paths):
+    tools = host.remote.module("support.backlog")
+    with host.counting() as counts, ExitStack() as stack:
+        connection = stalled(paths, stack)
+        connection.inside.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 10_000)
+        taken = tools.offer(connection.inside, 0, SIZE)
+        assert tools.queued(connection.inside) < taken < SIZE
+        divert(paths, connection, "wireguard", stack)
+        assert same(connection.peer_reads(taken), bytes(backlog.data(0, taken)))
+    assert_reclaimed(counts, taken)
 
 
 @pytest.mark.parametrize("path", ["wireguard", "ipsec", "mirred", "md5"])

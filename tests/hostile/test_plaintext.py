@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pytest
 
+from support.connection import SOL_TLS, TLS_TX
 from support.records import TLS12, TLS13
 from support.sending import COPYING, WITH_KNOBS, WITHOUT_KNOBS, plaintext_leaks
 
@@ -17,7 +18,7 @@ def test_only_ciphertext_gets_in(host, way, version):
     assert not plaintext_leaks(host, way, version)
 
 
-def nonce_is_reused(host):
+def nonce_is_reused(host, *, same_key_again=False):
     """Make an allocation fail in the middle of the cipher, then send something else.
 
     The cipher allocates only for a block that is in two pieces, so the records are unaligned.
@@ -38,6 +39,9 @@ def nonce_is_reused(host):
         assert connection.from_guest.first_bytes(sequence, first[:16]) in host.pool
 
         connection.inside.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        if same_key_again:
+            info = connection.from_guest.crypto_info()[:-8] + sequence.to_bytes(8)
+            connection.inside.setsockopt(SOL_TLS, TLS_TX, info)
         with suppress(OSError):
             connection.inside.send(second)
         return connection.from_guest.first_bytes(sequence, second[:16]) in host.pool
@@ -47,6 +51,7 @@ def test_failed_encryption_is_final(host):
     """Our own walk over the pages cannot fail, so this takes Linux's."""
     with host.without("walk"):
         assert not nonce_is_reused(host)
+        assert not nonce_is_reused(host, same_key_again=True)
     with host.without("walk", "nonce"):
         assert nonce_is_reused(host)
 

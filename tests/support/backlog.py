@@ -30,6 +30,19 @@ def offer(sock, number, size):
     return sent
 
 
+def offer_in_turn(sockets, piece):
+    """Send a small piece on each until all are full. Return how much each took."""
+    sent, taking = [0] * len(sockets), dict(enumerate(sockets))
+    while taking:
+        for number, sock in list(taking.items()):
+            part = data(number, sent[number] + piece)[-piece:]
+            try:
+                sent[number] += sock.send(part, socket.MSG_DONTWAIT)
+            except BlockingIOError:
+                del taking[number]
+    return sent
+
+
 def send(sock, number, size, start=0):
     sock.sendall(data(number, size)[start:])
 

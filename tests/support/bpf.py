@@ -22,7 +22,7 @@ def load_program(kind, result, attach_type=0):
     return syscall(SYS_BPF, BPF_PROG_LOAD, request, len(request))
 
 
-def attach_program(kind, result, target, attach_type, details=b"", flags=0):
+def attach_program(kind, result, target, attach_type, details=b"", *, flags=0):
     """Return a file whose closing detaches the program."""
     program = load_program(kind, result, attach_type)
     request = struct.pack("IIII", program, target, attach_type, flags) + details
@@ -32,9 +32,9 @@ def attach_program(kind, result, target, attach_type, details=b"", flags=0):
         os.close(program)
 
 
-def attach_xdp(action, flags=0):
-    device = socket.if_nametoindex("eth0")
-    return attach_program(BPF_PROG_TYPE_XDP, action, device, BPF_XDP, flags=flags)
+def attach_xdp(action, flags=0, device="eth0"):
+    index = socket.if_nametoindex(device)
+    return attach_program(BPF_PROG_TYPE_XDP, action, index, BPF_XDP, flags=flags)
 
 
 def attach_socket_filter(sock):

@@ -11,12 +11,8 @@ from bifrost.errors import BifrostError
 from bifrost.lab import usage
 from bifrost.lab.process import wait_for
 
-from support.pool import SYSFS
-
 DRIVER = "/sys/bus/virtio/drivers/virtio_net"
 PATIENCE = 120
-# Each CPU keeps the page that it last cut a record from.
-OPEN_PAGE = 32 << 10
 
 
 def link_up_script(guest):
@@ -51,16 +47,10 @@ def _assert_none(what, count, patience):
         assert not left, f"{what} that did not come back: {left}"
 
 
-def _lost_pages(guest):
-    sending = int(guest.read(f"{SYSFS}/send_bytes"))
-    kept = min(sending, guest.machine.cpus * OPEN_PAGE)
-    return usage.pool_pages(guest) - kept // usage.PAGE_SIZE
-
-
 def assert_pages_back(guest, patience=PATIENCE):
     """The driver is unbound meanwhile, since its rings hold a varying number of pages."""
     with driver_unbound(guest):
-        _assert_none("pool pages", lambda: _lost_pages(guest), patience)
+        _assert_none("pool pages", lambda: usage.pool_pages(guest), patience)
 
 
 def assert_mbufs_back(switch, patience=PATIENCE):

@@ -17,11 +17,15 @@ from contextlib import ExitStack, closing, contextmanager
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from support.connection import Connection
+from support.bpf import XDP_FLAGS_SKB_MODE, XDP_PASS
+from support.connection import SO_SNDBUFFORCE, Connection
+from support.host import BUFFER
 
 TCP_MD5SIG = 14
 INNER_GATEWAY, INNER = "10.78.0.1", "10.78.0.2"
-DIVERSIONS = ("wireguard", "fwmark", "mirred", "ipsec")
+DIVERSIONS = ("wireguard", "fwmark", "mirred", "pulled", "ipsec")
+# These take a connection whose near end is in "inner".
+INNER_DIVERSIONS = ("wireguard", "xdp", "generic_xdp", "packet_socket")
 
 INNER_NAMESPACE = f"""
 ip netns add inner
@@ -69,7 +73,7 @@ class Paths:
         self.here, self.there = near.guest.ipv4, far.guest.ipv4
         keys = [X25519PrivateKey.from_private_bytes(near.rng.randbytes(32)) for _ in range(2)]
         near.guest.run(_wireguard(*keys, self.there) + INNER_NAMESPACE)
-        far.guest.run(_wireguard(*reversed(keys), self.here))
+        far.guest.run(_wireguard(*reversed(keys), self.here) + f"ip route add {INNER} via {self.here}")
         near.guest.switch.run(f"ip route replace {INNER} via {self.here}")
 
     def wireguard(self):
@@ -89,14 +93,35 @@ class Paths:
             "ip rule del fwmark 7 table 7",
         )
 
-    def mirred(self):
-        """What goes into the tunnel is a clone, which has no socket."""
+    def mirred(self, first=""):
+        """What goes into the tunnel is a clone, which has no socket.
+
+        Only packets of 256 bytes or more do, so that no ACK or probe warns the socket.
+        """
+        add = "tc filter add dev eth0 egress protocol ip prio"
         return self.near.changed(
             "tc qdisc add dev eth0 clsact\n"
-            "tc filter add dev eth0 egress protocol ip u32 match ip protocol 6 0xff "
-            f"match ip dst {self.there} action mirred egress redirect dev wg0",
+            f"{add} 1 u32 match u16 0 0xff00 at 2 classid 1:1\n"
+            f"{add} 2 u32 match ip protocol 6 0xff match ip dst {self.there} "
+            f"{first} action mirred egress redirect dev wg0",
             "tc qdisc del dev eth0 clsact",
         )
+
+    def pulled(self):
+        """The checksum action first pulls the payload into the head, so no shared page is left."""
+        return self.mirred("action csum tcp pipe")
+
+    def xdp(self, flags=0):
+        return closing(self.near.bpf.attach_xdp(XDP_PASS, flags, "veth0"))
+
+    @contextmanager
+    def packet_socket(self):
+        """Its reader could be a network stack, or a tunnel."""
+        with closing(self.near.remote.module("support.capture").Capture("veth0")):
+            yield
+
+    def generic_xdp(self):
+        return self.xdp(XDP_FLAGS_SKB_MODE)
 
     @contextmanager
     def ipsec(self):
@@ -107,7 +132,7 @@ class Paths:
         ):
             yield
 
-    def to_far(self, *, signed=False, window=None):
+    def to_far(self, *, signed=False, window=None, inner=False):
         outside = self.far.guest_socket()
         if window:
             outside.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, window)
@@ -117,6 +142,10 @@ class Paths:
                 sign(listener, self.there)
                 sign(client, self.here)
 
+        if inner:
+            listener = self.inner_socket()
+            listener.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, BUFFER)
+            return self.near.connect(INNER, outside, listener)
         return self.near.connect(outside=outside, prepare=prepare)
 
     def inner_socket(self, kind=socket.SOCK_STREAM):

@@ -24,7 +24,14 @@ struct virtnet_zcio_packet {
 	/* Bytes, by the kind of buffer that they came in. */
 	unsigned int shared;
 	unsigned int private;
+	/* The shared bytes that were copied only to free their buffer. */
+	unsigned int sparse;
+	/* The size of the shared buffers that the skb keeps. */
+	unsigned int kept;
 };
+
+/* The other paths' smallest buffer is 1,536 bytes, and any packet may keep that. */
+#define VIRTNET_ZCIO_SMALL_BUFFER	SZ_2K
 
 static struct zcio_buffer virtnet_zcio_buffer(void *buf, void *ctx)
 {
@@ -99,6 +106,26 @@ static bool virtnet_zcio_copy(struct receive_queue *rq,
 	return true;
 }
 
+/*
+ * A socket is charged for whole buffers, and TCP shrinks its window to match. So
+ * a packet keeps a large buffer only if it fills half of all that it keeps.
+ */
+static bool virtnet_zcio_keep(struct virtnet_zcio_packet *packet,
+			      struct zcio_buffer buffer, unsigned int len)
+{
+	unsigned int kept = packet->kept + buffer.size;
+
+	if (packet->verdict != ZCIO_RX_ZERO_COPY)
+		return false;
+
+	if (kept > VIRTNET_ZCIO_SMALL_BUFFER && kept > 2 * (packet->head->len + len)) {
+		packet->sparse += len;
+		return false;
+	}
+	packet->kept = kept;
+	return true;
+}
+
 /* Append the bytes from @start to @end, or a copy. This consumes the buffer. */
 static bool virtnet_zcio_append(struct receive_queue *rq,
 				struct virtnet_zcio_packet *packet,
@@ -107,7 +134,7 @@ static bool virtnet_zcio_append(struct receive_queue *rq,
 {
 	bool intact;
 
-	if (start < end && (!shared || packet->verdict == ZCIO_RX_ZERO_COPY))
+	if (start < end && (!shared || virtnet_zcio_keep(packet, buffer, end - start)))
 		return virtnet_zcio_link(rq, packet, buffer.data + start,
 					 end - start, buffer.size);
 
@@ -258,7 +285,9 @@ static struct sk_buff *virtnet_zcio_build(struct virtnet_info *vi,
 	if (packet.verdict == ZCIO_RX_ZERO_COPY)
 		skb_shinfo(packet.head)->flags |= SKBFL_SHARED_FRAG;
 
-	zcio_count(packet.verdict, packet.shared);
+	zcio_count(packet.verdict, packet.shared - packet.sparse);
+	if (packet.sparse)
+		zcio_count(ZCIO_RX_COPIED_SMALL, packet.sparse);
 	if (packet.private)
 		zcio_count(vi->xdp_enabled ? ZCIO_RX_COPIED_DRIVER_MODE :
 			   ZCIO_RX_COPIED_POOL_EMPTY, packet.private);

@@ -28,8 +28,6 @@ struct numa_meminfo;
 enum zcio_use {
 	ZCIO_USE_RECEIVE,
 	ZCIO_USE_SEND,
-	/* A send page that was stopped on its way into a protected path. */
-	ZCIO_USE_CONDEMNED,
 };
 
 /* The size of page that a busy page_frag asks for. */

@@ -22,6 +22,7 @@ enum zcio_defence {
 	ZCIO_DEFENCE_CIPHER,	/* I6: the AEAD is single-access */
 	ZCIO_DEFENCE_LATCH,	/* I6: a failed record is not read again */
 	ZCIO_DEFENCE_EGRESS,	/* I7: shared bytes enter no protected path */
+	ZCIO_DEFENCE_AUTHENTICATE, /* I7: a reclaimed record is authentic */
 	ZCIO_DEFENCE_FORWARD,	/* I7: forwarded packets are private */
 	ZCIO_DEFENCE_WALK,	/* AES-GCM cannot fail halfway */
 	ZCIO_NR_DEFENCES

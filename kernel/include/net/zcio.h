@@ -12,14 +12,16 @@
  * Coming in, zcio_gate() decides on a private copy of the headers, and
  * zcio_inspect(), zcio_tcp_backstop() and zcio_forward() copy what it could not
  * foresee. Going out, zcio_send_verdict() allows a shared record only on a path
- * that the driver has confirmed, and the transmit hooks drop one that turns off
- * it.
+ * that the driver has confirmed. The transmit hooks drop one that turns off it,
+ * and its socket sends a private, authenticated copy instead.
  */
 
+#include <linux/bvec.h>
 #include <linux/sizes.h>
 #include <linux/skbuff.h>
 #include <linux/zcio.h>
-#include <net/inet_sock.h>
+#include <net/inet_connection_sock.h>
+#include <net/zcio_skb.h>
 
 /* Bits of a TCP socket's inet_flags, from the top down. x86-64 has room. */
 enum zcio_sock_flag {
@@ -32,14 +34,13 @@ enum zcio_sock_flag {
 	ZCIO_SOCK_REACHED_DRIVER = BITS_PER_LONG - 4,
 	/* One has gone, or may have gone, another way. This is never cleared. */
 	ZCIO_SOCK_WENT_ELSEWHERE = BITS_PER_LONG - 5,
-	/* A packet below TCP may hold bytes from the pool. */
-	ZCIO_SOCK_IN_FLIGHT = BITS_PER_LONG - 6,
-	ZCIO_SOCK_RESETTING = BITS_PER_LONG - 7,
-	ZCIO_SOCK_TX_OTHER_CIPHER = BITS_PER_LONG - 8,
+	/* Its queue is about to be made private. */
+	ZCIO_SOCK_RECLAIMING = BITS_PER_LONG - 6,
+	ZCIO_SOCK_TX_OTHER_CIPHER = BITS_PER_LONG - 7,
 	/* A firewall rule has read the payload of a packet for it. */
-	ZCIO_SOCK_RX_INSPECTED = BITS_PER_LONG - 9,
+	ZCIO_SOCK_RX_INSPECTED = BITS_PER_LONG - 8,
 	/* The next record has failed to authenticate. */
-	ZCIO_SOCK_RX_FAILED = BITS_PER_LONG - 10,
+	ZCIO_SOCK_RX_FAILED = BITS_PER_LONG - 9,
 };
 
 static inline bool zcio_sock_flag(const struct sock *sk, enum zcio_sock_flag flag)
@@ -124,6 +125,7 @@ static inline void zcio_slot_free(struct sk_buff *skb)
 
 enum zcio_stat zcio_gate(struct sk_buff *skb, const void *frame,
 			 unsigned int len, bool whole);
+void zcio_follow_route(struct sock *sk);
 enum zcio_stat zcio_send_verdict(struct sock *sk);
 
 bool zcio_is_bare_ack(const u8 *frame, unsigned int len);
@@ -134,8 +136,30 @@ bool zcio_ack_supersedes(struct zcio_ring *ring, const struct sk_buff *skb, bool
 /* A full record in single pages, with a part of one at each end. */
 #define ZCIO_MAX_PIECES	(SZ_16K / PAGE_SIZE + 2)
 
-unsigned int zcio_alloc_record(struct sock *sk, unsigned int size,
-			       struct bio_vec *pieces);
+/* Besides its key, what a record was encrypted with. TLS 1.2 fills both arrays. */
+struct zcio_seal {
+	u8 nonce[12];
+	u8 aad[13];
+	u8 aad_size;
+};
+
+/* A sent record in the pool. Each piece holds a reference to its page. */
+struct zcio_record {
+	struct list_head list;
+	struct zcio_key *key;
+	/* On the wire, in bytes. */
+	u32 size;
+	/* These two are set when TCP gets it. @start is a TCP sequence number. */
+	u32 start;
+	struct zcio_seal seal;
+	u8 nr_pieces;
+	struct bio_vec pieces[ZCIO_MAX_PIECES];
+};
+
+bool zcio_sender_set_key(struct sock *sk, const void *bytes, unsigned int size);
+const struct zcio_record *zcio_alloc_record(struct sock *sk, unsigned int size);
+void zcio_queue_record(struct sock *sk, struct scatterlist *first,
+		       const struct zcio_seal *seal);
 
 struct nf_hook_entries;
 
@@ -150,11 +174,16 @@ bool __zcio_forward(struct sk_buff *skb);
 bool __zcio_inspect(struct sk_buff *skb);
 bool __zcio_tcp_transmit(struct sock *sk, struct sk_buff *skb, bool is_signed);
 bool __zcio_dev_xmit(struct sk_buff *skb);
+bool __zcio_dev_receive(struct sk_buff *skb);
 bool __zcio_protected_output(struct sk_buff *skb);
 void __zcio_driver_sent(const struct sk_buff *skb);
+void __zcio_tcp_acked(struct sock *sk);
+void __zcio_tcp_stalled(struct sock *sk);
+void __zcio_tcp_purge(struct sock *sk);
+void __zcio_tcp_destroy(struct sock *sk);
 
 /*
- * Each of the next six returns true if the caller must drop the skb.
+ * Each of the next eight returns true if the caller must drop the skb.
  *
  * This one follows TCP's socket lookup. It may move the skb's head, and it puts
  * the socket if it fails.
@@ -191,6 +220,17 @@ static inline bool zcio_dev_xmit(struct sk_buff *skb)
 	return zcio_enabled() && __zcio_dev_xmit(skb);
 }
 
+static inline bool zcio_dev_receive(struct sk_buff *skb)
+{
+	return unlikely(zcio_skb_mark(skb)) && __zcio_dev_receive(skb);
+}
+
+/* A local socket or an XDP program is about to get the skb. */
+static inline bool zcio_deliver(struct sk_buff *skb)
+{
+	return unlikely(zcio_skb_mark(skb)) && __zcio_protected_output(skb);
+}
+
 /* The skb is about to be encrypted or authenticated. */
 static inline bool zcio_protected_output(struct sk_buff *skb)
 {
@@ -208,6 +248,38 @@ static inline void zcio_driver_sent(const struct sk_buff *skb)
 {
 	if (zcio_enabled())
 		__zcio_driver_sent(skb);
+}
+
+static inline bool zcio_is_sender(const struct sock *sk)
+{
+	return zcio_enabled() && zcio_sock_flag(sk, ZCIO_SOCK_TX);
+}
+
+/* An ACK has come, and TCP has taken what it covers off its queue. */
+static inline void zcio_tcp_acked(struct sock *sk)
+{
+	if (zcio_is_sender(sk))
+		__zcio_tcp_acked(sk);
+}
+
+/* TCP's write timer has fired for @event. */
+static inline void zcio_tcp_timeout(struct sock *sk, int event)
+{
+	if (zcio_is_sender(sk) && (event == ICSK_TIME_RETRANS || event == ICSK_TIME_PROBE0))
+		__zcio_tcp_stalled(sk);
+}
+
+/* TCP has thrown its queue away. */
+static inline void zcio_tcp_purge(struct sock *sk)
+{
+	if (zcio_is_sender(sk))
+		__zcio_tcp_purge(sk);
+}
+
+static inline void zcio_tcp_destroy(struct sock *sk)
+{
+	if (zcio_is_sender(sk))
+		__zcio_tcp_destroy(sk);
 }
 
 #endif /* _NET_ZCIO_H */

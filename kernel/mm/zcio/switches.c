@@ -31,6 +31,7 @@ static const char * const names[ZCIO_NR_DEFENCES] = {
 	[ZCIO_DEFENCE_CIPHER]		= "cipher",
 	[ZCIO_DEFENCE_LATCH]		= "latch",
 	[ZCIO_DEFENCE_EGRESS]		= "egress",
+	[ZCIO_DEFENCE_AUTHENTICATE]	= "authenticate",
 	[ZCIO_DEFENCE_FORWARD]		= "forward",
 	[ZCIO_DEFENCE_WALK]		= "walk",
 };

@@ -195,6 +195,7 @@ static struct kobj_attribute stats[ZCIO_NR_STATS] = {
 	[ZCIO_RX_INSPECTED_PACKETS]	= STAT(rx_inspected_packets),
 	[ZCIO_RX_FAILED_RECORDS]	= STAT(rx_failed_records),
 	[ZCIO_TX_STOPPED_PACKETS]	= STAT(tx_stopped_packets),
+	[ZCIO_TX_RECLAIMED_PACKETS]	= STAT(tx_reclaimed_packets),
 	[ZCIO_TX_RESET_CONNECTIONS]	= STAT(tx_reset_connections),
 };
 

@@ -10,7 +10,6 @@
  */
 
 #include <crypto/aead.h>
-#include <linux/bvec.h>
 #include <linux/skmsg.h>
 #include <linux/unaligned.h>
 
@@ -31,11 +30,14 @@ void __tls_zcio_start(struct sock *sk, bool tx)
 	struct tls_context *tls = tls_get_ctx(sk);
 
 	if (tx) {
+		struct tls_crypto_info *info = &tls->crypto_send.info;
+		const struct tls_cipher_desc *cipher = get_cipher_desc(info->cipher_type);
+		struct tls_sw_context_tx *ctx = tls_sw_ctx_tx(tls);
+
 		/* A new key starts its sequence numbers again. */
-		tls_sw_ctx_tx(tls)->zcio_exposed = false;
-		if (!may_touch_pool(tls_sw_ctx_tx(tls)->aead_send))
-			zcio_sock_set(sk, ZCIO_SOCK_TX_OTHER_CIPHER);
-		zcio_sock_set(sk, ZCIO_SOCK_TX);
+		if (zcio_sender_set_key(sk, may_touch_pool(ctx->aead_send) ?
+					crypto_info_key(info, cipher) : NULL, cipher->key))
+			ctx->zcio_exposed = false;
 	} else {
 		zcio_sock_set(sk, may_touch_pool(tls_sw_ctx_rx(tls)->aead_recv) ?
 				  ZCIO_SOCK_RX : ZCIO_SOCK_RX_OTHER_CIPHER);
@@ -45,24 +47,26 @@ void __tls_zcio_start(struct sock *sk, bool tx)
 /* The size does not change, and so neither does the socket's memory charge. */
 static bool exchange_pages(struct sock *sk, struct sk_msg *msg)
 {
-	struct bio_vec pieces[ZCIO_MAX_PIECES];
-	unsigned int count = zcio_alloc_record(sk, msg->sg.size, pieces);
+	const struct zcio_record *record = zcio_alloc_record(sk, msg->sg.size);
 	u32 i = msg->sg.start;
 
-	if (!count)
+	if (!record)
 		return false;
 
 	while (i != msg->sg.end) {
 		put_page(sk_msg_page(msg, i));
 		sk_msg_iter_var_next(i);
 	}
-	for (i = 0; i < count; i++) {
+	for (i = 0; i < record->nr_pieces; i++) {
+		const struct bio_vec *piece = &record->pieces[i];
+
+		get_page(piece->bv_page);
 		sg_unmark_end(sk_msg_elem(msg, i));
-		sg_set_page(sk_msg_elem(msg, i), pieces[i].bv_page,
-			    pieces[i].bv_len, pieces[i].bv_offset);
+		sg_set_page(sk_msg_elem(msg, i), piece->bv_page, piece->bv_len,
+			    piece->bv_offset);
 	}
 	msg->sg.start = 0;
-	msg->sg.end = count;
+	msg->sg.end = record->nr_pieces;
 	return true;
 }
 
@@ -85,8 +89,10 @@ void __tls_zcio_place_record(struct sock *sk, struct sk_msg *ciphertext)
 {
 	struct tls_context *tls = tls_get_ctx(sk);
 	struct tls_sw_context_tx *ctx = tls_sw_ctx_tx(tls);
-	enum zcio_stat verdict = zcio_send_verdict(sk);
+	enum zcio_stat verdict;
 
+	zcio_follow_route(sk);
+	verdict = zcio_send_verdict(sk);
 	if (verdict == ZCIO_TX_ZERO_COPY) {
 		if (exchange_pages(sk, ciphertext)) {
 			ctx->zcio_exposed = true;
@@ -99,6 +105,21 @@ void __tls_zcio_place_record(struct sock *sk, struct sk_msg *ciphertext)
 
 	if (!zcio_defended(ZCIO_DEFENCE_PLAINTEXT))
 		share_task_frag(sk);
+}
+
+void __tls_zcio_record_ready(struct sock *sk, struct tls_rec *rec)
+{
+	struct scatterlist *first = sk_msg_elem(&rec->msg_encrypted,
+						rec->msg_encrypted.sg.curr);
+	struct zcio_seal seal;
+
+	if (!page_is_zcio(sg_page(first)))
+		return;
+
+	memcpy(seal.nonce, rec->iv_data, sizeof(seal.nonce));
+	memcpy(seal.aad, rec->aad_space, sizeof(seal.aad));
+	seal.aad_size = tls_get_ctx(sk)->prot_info.aad_size;
+	zcio_queue_record(sk, first, &seal);
 }
 
 /*

@@ -6,9 +6,11 @@
 #include <net/zcio.h>
 
 struct sk_msg;
+struct tls_rec;
 
 void __tls_zcio_start(struct sock *sk, bool tx);
 void __tls_zcio_place_record(struct sock *sk, struct sk_msg *ciphertext);
+void __tls_zcio_record_ready(struct sock *sk, struct tls_rec *rec);
 bool __tls_zcio_nonce_spent(struct sock *sk);
 void __tls_zcio_record_failed(struct sock *sk);
 
@@ -24,6 +26,13 @@ static inline void tls_zcio_place_record(struct sock *sk, struct sk_msg *ciphert
 {
 	if (zcio_enabled())
 		__tls_zcio_place_record(sk, ciphertext);
+}
+
+/* The first byte of an encrypted record is the next that TCP will get. */
+static inline void tls_zcio_record_ready(struct sock *sk, struct tls_rec *rec)
+{
+	if (zcio_enabled())
+		__tls_zcio_record_ready(sk, rec);
 }
 
 /* If so, the socket is in error and no record may be encrypted. */

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 obj-y := acks.o backstop.o egress.o frags.o gate.o hooks.o parse.o
-obj-y += records.o ring.o slots.o taps.o
+obj-y += reclaim.o records.o ring.o route.o sender.o slots.o taps.o
 obj-$(CONFIG_PROC_FS) += proc.o
 obj-$(CONFIG_PRPR_GUEST) += prpr_guest/
 obj-$(CONFIG_ZCIO_TEST_SWITCHES) += test_knobs.o

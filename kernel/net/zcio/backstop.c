@@ -15,19 +15,9 @@
 /* Returns true if the packet must be dropped. */
 static bool make_private(struct sk_buff *skb, enum zcio_stat counter)
 {
-	unsigned int uses = zcio_skb_condemn(skb);
-
-	if (likely(!uses))
+	/* One of our own is judged where it ends, by its mark. */
+	if (zcio_skb_sent_shared(skb) || likely(!zcio_skb_in_pool(skb)))
 		return false;
-
-	/*
-	 * The host could have sent any bytes that it writes into a received
-	 * packet. In one of our own, turned around by tc, they are a forgery.
-	 */
-	if (uses != BIT(ZCIO_USE_RECEIVE)) {
-		zcio_count(ZCIO_TX_STOPPED_PACKETS, 1);
-		return true;
-	}
 
 	zcio_count(counter, 1);
 	return skb_shared(skb) || __skb_linearize(skb);
@@ -78,13 +68,11 @@ static void close_gate(const struct sk_buff *skb)
 
 bool __zcio_inspect(struct sk_buff *skb)
 {
-	unsigned int uses = zcio_skb_uses(skb);
-
-	if (likely(!uses) || !zcio_defended(ZCIO_DEFENCE_INSPECT))
+	if (likely(!zcio_skb_in_pool(skb)) || !zcio_defended(ZCIO_DEFENCE_INSPECT))
 		return false;
 
-	/* A copy would hide from I7 where these bytes have been. */
-	if (uses != BIT(ZCIO_USE_RECEIVE)) {
+	/* The rule may hand the bytes to a program, and they would lose their mark. */
+	if (zcio_skb_sent_shared(skb)) {
 		zcio_went_elsewhere(skb);
 		return false;
 	}

@@ -1,84 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Which sockets may encrypt into the pool (I3), and what happens when records
- * that are already there turn towards a path that the host must not touch (I7).
+ * Follow a sent packet to where it ends, and tell its socket (I3, I7).
  *
- * The route does not tell where a packet goes, since netfilter and tc can
- * divert each one. So the driver reports what reaches it, and every other way
- * out reports what goes there. A tunnel's packets reach the driver too, but
- * only after the tunnel has reported them.
+ * The route does not tell where that is, since netfilter and tc can divert each
+ * packet. A packet ends at a NIC, where the host may do as it likes, or else at
+ * a place that would trust its bytes: a tunnel or any other device that we do
+ * not know, xfrm, an XDP program or a local socket. Such a place drops a packet
+ * from the pool. Its socket then makes its queue private, and sends it again.
+ *
+ * A tunnel's packets reach the driver too, but only after the tunnel has
+ * reported them.
  */
 
 #include <linux/export.h>
 #include <linux/if_arp.h>
-#include <linux/if_vlan.h>
-#include <linux/workqueue.h>
+#include <net/rtnetlink.h>
 #include <net/tcp.h>
 
 #include "internal.h"
-
-struct reset_work {
-	struct work_struct work;
-	struct sock *sk;
-};
-
-static void reset_now(struct work_struct *work)
-{
-	struct reset_work *reset = container_of(work, struct reset_work, work);
-
-	if (!tcp_abort(reset->sk, ECONNABORTED))
-		zcio_count(ZCIO_TX_RESET_CONNECTIONS, 1);
-	sock_put(reset->sk);
-	kfree(reset);
-}
-
-/* TCP is in the middle of sending. If this fails, its next try comes here again. */
-static void reset_soon(struct sock *sk)
-{
-	struct reset_work *reset = kmalloc(sizeof(*reset), GFP_ATOMIC);
-
-	if (!reset)
-		return;
-
-	/* A packet in flight keeps a closed socket's memory, but no reference. */
-	if (test_and_set_bit(ZCIO_SOCK_RESETTING, &inet_sk(sk)->inet_flags) ||
-	    !refcount_inc_not_zero(&sk->sk_refcnt)) {
-		kfree(reset);
-		return;
-	}
-
-	net_notice_ratelimited("zcio: resetting a TLS connection whose path changed with records queued\n");
-	reset->sk = sk;
-	INIT_WORK(&reset->work, reset_now);
-	schedule_work(&reset->work);
-}
-
-static bool stop_packet(struct sock *sk)
-{
-	zcio_count(ZCIO_TX_STOPPED_PACKETS, 1);
-	if (sk)
-		reset_soon(sk);
-	return true;
-}
-
-/* A listener is left out, because its children inherit its flags. */
-static struct sock *connection_of(const struct sk_buff *skb)
-{
-	struct sock *sk = skb->sk;
-
-	if (sk && sk_fullsock(sk) && sk_is_tcp(sk) &&
-	    READ_ONCE(sk->sk_state) != TCP_LISTEN)
-		return sk;
-	return NULL;
-}
-
-void zcio_went_elsewhere(const struct sk_buff *skb)
-{
-	struct sock *sk = connection_of(skb);
-
-	if (sk)
-		zcio_sock_set(sk, ZCIO_SOCK_WENT_ELSEWHERE);
-}
 
 /* The host provides every such device. */
 bool zcio_is_nic(const struct net_device *dev)
@@ -90,120 +29,138 @@ bool zcio_is_nic(const struct net_device *dev)
 	return dev->dev.parent && dev->type == ARPHRD_ETHER;
 }
 
-/* A NIC, or a device that only picks or tags one. */
-static bool leads_to_host(const struct net_device *dev)
+/* A NIC, or a device that only passes the skb, with its mark, to another. */
+bool zcio_lets_through(const struct net_device *dev)
 {
-	return zcio_is_nic(dev) || is_vlan_dev(dev) || netif_is_bond_master(dev);
+	static const char * const transit[] = {
+		"veth", "bridge", "vlan", "bond", "macvlan", "ipvlan", "vrf",
+		"team", "ifb",
+	};
+
+	return zcio_is_nic(dev) ||
+	       (dev->rtnl_link_ops &&
+		match_string(transit, ARRAY_SIZE(transit), dev->rtnl_link_ops->kind) >= 0);
 }
 
 /*
- * The route cannot prove a path, but it gives early warning of most changes. A
- * connection that is rerouted while idle then goes on with private records.
+ * A socket has no token before kTLS starts, and learns from its handshake by way
+ * of skb->sk. A listener is left out, because its children inherit its flags.
  */
-static enum zcio_stat judge_route(struct sock *sk)
+static struct sock *connection_of(const struct sk_buff *skb)
 {
-	enum zcio_stat verdict = ZCIO_TX_COPIED_PATH_UNKNOWN;
-	struct dst_entry *dst;
-	u32 cookie = 0;
+	struct sock *sk = skb->sk;
 
-#ifdef CONFIG_TCP_MD5SIG
-	if (rcu_access_pointer(tcp_sk(sk)->md5sig_info))
-		return verdict;
-#endif
-#if IS_ENABLED(CONFIG_IPV6)
-	if (sk->sk_family == AF_INET6)
-		cookie = inet6_sk(sk)->dst_cookie;
-#endif
-	rcu_read_lock();
-	dst = __sk_dst_get(sk);
-	/* Without scatter-gather TCP may copy a record, and we would lose sight of it. */
-	if (dst && dst_check(dst, cookie) && !dst_xfrm(dst) &&
-	    leads_to_host(dst->dev) && dst->dev->features & NETIF_F_SG &&
-	    !zcio_egress_hooked(dst->dev))
-		verdict = zcio_send_hooked(sk, dst) ? ZCIO_TX_COPIED_HOOK :
-						      ZCIO_TX_ZERO_COPY;
-	rcu_read_unlock();
-	return verdict;
+	if (sk && sk_fullsock(sk) && sk_is_tcp(sk) &&
+	    READ_ONCE(sk->sk_state) != TCP_LISTEN)
+		return sk;
+	return NULL;
 }
 
-/**
- * zcio_send_verdict - may the next record of a socket be encrypted into the pool?
- * @sk: a TCP socket that uses kTLS
- *
- * Return: ZCIO_TX_ZERO_COPY, or the reason why not.
- */
-enum zcio_stat zcio_send_verdict(struct sock *sk)
+static void tell_by_token(const struct sk_buff *skb, enum zcio_sock_flag flag)
 {
-	if (zcio_sock_flag(sk, ZCIO_SOCK_TX_OTHER_CIPHER))
-		return ZCIO_TX_COPIED_CIPHER;
-	if (!zcio_defended(ZCIO_DEFENCE_PATH))
-		return ZCIO_TX_ZERO_COPY;
-	if (zcio_sock_flag(sk, ZCIO_SOCK_WENT_ELSEWHERE))
-		return ZCIO_TX_COPIED_PATH_ELSEWHERE;
-	if (!zcio_sock_flag(sk, ZCIO_SOCK_REACHED_DRIVER))
-		return ZCIO_TX_COPIED_PATH_UNKNOWN;
-	return judge_route(sk);
+	struct sock *sk = zcio_sender_get(skb, flag);
+
+	if (sk) {
+		zcio_sock_set(sk, flag);
+		sock_put(sk);
+	}
 }
-EXPORT_SYMBOL_GPL(zcio_send_verdict);
+
+/* On the way in, skb->sk may be the receiver. So the token comes first. */
+void zcio_went_elsewhere(const struct sk_buff *skb)
+{
+	if (skb->zcio_mark)
+		tell_by_token(skb, ZCIO_SOCK_WENT_ELSEWHERE);
+	else if (connection_of(skb))
+		zcio_sock_set(skb->sk, ZCIO_SOCK_WENT_ELSEWHERE);
+}
 
 void __zcio_driver_sent(const struct sk_buff *skb)
 {
-	struct sock *sk = connection_of(skb);
+	if (connection_of(skb))
+		zcio_sock_set(skb->sk, ZCIO_SOCK_REACHED_DRIVER);
+	else if (skb->zcio_mark)
+		tell_by_token(skb, ZCIO_SOCK_REACHED_DRIVER);
 
-	if (sk)
-		zcio_sock_set(sk, ZCIO_SOCK_REACHED_DRIVER);
-	if (!sk || !zcio_sock_flag(sk, ZCIO_SOCK_TX))
+	/* kTLS has counted its own records. */
+	if (!skb->zcio_mark)
 		zcio_count(ZCIO_TX_COPIED_NOT_TLS, skb->len);
 }
 EXPORT_SYMBOL_GPL(__zcio_driver_sent);
 
 bool __zcio_tcp_transmit(struct sock *sk, struct sk_buff *skb, bool is_signed)
 {
-	unsigned int uses = zcio_skb_uses(skb);
-	bool again = before(TCP_SKB_CB(skb)->seq, tcp_sk(sk)->snd_nxt);
+	const struct zcio_sender *sender = zcio_sender(sk);
 
 	if (is_signed)
 		zcio_sock_set(sk, ZCIO_SOCK_WENT_ELSEWHERE);
-
-	if (!uses) {
-		/* The test for "nothing but ACKs below us" is TCP's own. */
-		if (zcio_sock_flag(sk, ZCIO_SOCK_IN_FLIGHT) &&
-		    sk_wmem_alloc_get(sk) < SKB_TRUESIZE(1))
-			clear_bit(ZCIO_SOCK_IN_FLIGHT, &inet_sk(sk)->inet_flags);
+	if (!zcio_sock_flag(sk, ZCIO_SOCK_TX))
 		return false;
-	}
-	zcio_sock_set(sk, ZCIO_SOCK_IN_FLIGHT);
 
-	if (unlikely(uses & BIT(ZCIO_USE_CONDEMNED)))
-		zcio_sock_set(sk, ZCIO_SOCK_WENT_ELSEWHERE);
+	skb->zcio_mark = sender->token;
+	if (!zcio_range_shared(sender, TCP_SKB_CB(skb)->seq, skb->len))
+		return false;
 
-	/* If only a mirrored copy was stopped, nothing needs sending again. */
-	return (is_signed || (again && uses & BIT(ZCIO_USE_CONDEMNED))) &&
-	       zcio_defended(ZCIO_DEFENCE_EGRESS) && stop_packet(sk);
+	skb->zcio_mark |= ZCIO_MARK_SHARED;
+	if (likely(!zcio_sock_flag(sk, ZCIO_SOCK_WENT_ELSEWHERE)) ||
+	    !zcio_defended(ZCIO_DEFENCE_EGRESS))
+		return false;
+
+	zcio_reclaim_soon(sk);
+	return true;
 }
 
 bool __zcio_protected_output(struct sk_buff *skb)
 {
-	struct sock *sk = connection_of(skb);
+	struct sock *sk;
 
-	if (sk)
-		zcio_sock_set(sk, ZCIO_SOCK_WENT_ELSEWHERE);
-	if (!zcio_defended(ZCIO_DEFENCE_EGRESS))
+	zcio_went_elsewhere(skb);
+	if (!zcio_defended(ZCIO_DEFENCE_EGRESS) ||
+	    !(zcio_skb_sent_shared(skb) || zcio_skb_in_pool(skb)))
 		return false;
 
-	/* The flag catches bytes that netfilter has pulled into the head. */
-	if (zcio_skb_condemn(skb) || (sk && zcio_sock_flag(sk, ZCIO_SOCK_IN_FLIGHT)))
-		return stop_packet(sk);
+	zcio_count(ZCIO_TX_STOPPED_PACKETS, 1);
+	sk = zcio_sender_get(skb, ZCIO_SOCK_RECLAIMING);
+	if (sk) {
+		zcio_reclaim_soon(sk);
+		sock_put(sk);
+	}
+	return true;
+}
+EXPORT_SYMBOL_GPL(__zcio_protected_output);
+
+static bool is_on_its_routes_device(const struct sk_buff *skb)
+{
+	guard(rcu)();
+	return connection_of(skb) && zcio_route_device(skb->sk) == skb->dev;
+}
+
+/*
+ * A tc or netfilter hook of a device can run a program that builds a tunnel of
+ * its own. A socket sees those of its route's device before it encrypts, and
+ * must be told of the others.
+ */
+bool __zcio_dev_xmit(struct sk_buff *skb)
+{
+	if (!zcio_lets_through(skb->dev))
+		return __zcio_protected_output(skb);
+
+	if (unlikely(zcio_egress_hooked(skb->dev)) && !is_on_its_routes_device(skb))
+		zcio_went_elsewhere(skb);
 	return false;
 }
 
-bool __zcio_dev_xmit(struct sk_buff *skb)
+/* XDP, Open vSwitch and a packet socket can pass on the bytes without the skb. */
+bool __zcio_dev_receive(struct sk_buff *skb)
 {
-	/* Loopback and veth are as private as a tunnel. */
-	if (!leads_to_host(skb->dev))
+	const struct zcio_frame any = { .protocol = skb->protocol };
+	const struct net_device *dev = skb->dev;
+
+	if (!zcio_lets_through(dev) || rcu_access_pointer(dev->xdp_prog) ||
+	    netif_is_ovs_port(dev) || zcio_tapped(dev, &any))
 		return __zcio_protected_output(skb);
 
-	if (unlikely(zcio_egress_hooked(skb->dev)))
+	if (unlikely(zcio_ingress_hook(dev)))
 		zcio_went_elsewhere(skb);
 	return false;
 }

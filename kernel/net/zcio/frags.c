@@ -6,41 +6,24 @@
 
 #include "internal.h"
 
-static unsigned int visit(const struct sk_buff *skb, bool condemn)
+bool zcio_frag_in_pool(const skb_frag_t *frag)
+{
+	const struct page *page = skb_frag_page(frag);
+
+	/* Device memory has no page. */
+	return page && page_is_zcio(page);
+}
+
+bool zcio_skb_in_pool(const struct sk_buff *skb)
 {
 	const struct skb_shared_info *info = skb_shinfo(skb);
 	const struct sk_buff *part;
-	unsigned int uses = 0;
 
-	for (int i = 0; i < info->nr_frags; i++) {
-		struct page *page = skb_frag_page(&info->frags[i]);
-		enum zcio_use use;
-
-		/* Device memory has no page. */
-		if (!page || !page_is_zcio(page))
-			continue;
-
-		page = compound_head(page);
-		use = READ_ONCE(page->private);
-		if (condemn && use == ZCIO_USE_SEND)
-			WRITE_ONCE(page->private, ZCIO_USE_CONDEMNED);
-		uses |= BIT(use);
-	}
+	for (int i = 0; i < info->nr_frags; i++)
+		if (zcio_frag_in_pool(&info->frags[i]))
+			return true;
 	skb_walk_frags(skb, part)
-		uses |= visit(part, condemn);
-	return uses;
-}
-
-unsigned int zcio_skb_uses(const struct sk_buff *skb)
-{
-	return visit(skb, false);
-}
-
-/*
- * The skb may be a clone that has lost its socket. TCP holds the same pages,
- * and so finds this mark when it tries to send them again.
- */
-unsigned int zcio_skb_condemn(const struct sk_buff *skb)
-{
-	return visit(skb, true);
+		if (zcio_skb_in_pool(part))
+			return true;
+	return false;
 }

@@ -14,7 +14,7 @@
 
 #include "internal.h"
 
-static const char *device_hook(const struct net_device *dev)
+const char *zcio_ingress_hook(const struct net_device *dev)
 {
 #ifdef CONFIG_NET_XGRESS
 	if (rcu_access_pointer(dev->tcx_ingress))
@@ -24,6 +24,11 @@ static const char *device_hook(const struct net_device *dev)
 	if (rcu_access_pointer(dev->nf_hooks_ingress))
 		return "netfilter";
 #endif
+	return NULL;
+}
+
+static const char *device_hook(const struct net_device *dev)
+{
 	if (rcu_access_pointer(dev->rx_handler))
 		return "rx_handler";
 	return rcu_access_pointer(dev->xdp_prog) ? "xdp" : NULL;
@@ -89,7 +94,7 @@ const char *zcio_receive_hook(const struct net_device *dev,
 {
 	bool ipv6 = frame->protocol == htons(ETH_P_IPV6);
 	const struct net *net = sock_net(sk);
-	const char *hook = device_hook(dev);
+	const char *hook = zcio_ingress_hook(dev) ?: device_hook(dev);
 
 	if (hook)
 		return hook;
@@ -120,12 +125,13 @@ bool zcio_send_hooked(struct sock *sk, const struct dst_entry *dst)
 	    cgroup_bpf_sock_enabled(sk, CGROUP_INET_EGRESS))
 		return true;
 #endif
-	return dev_nit_active(dst->dev) ||
+	/* Nothing shows the hooks that lie beyond another kind of device. */
+	return !zcio_is_nic(dst->dev) || dev_nit_active(dst->dev) ||
 	       netfilter_hooked(sock_net(sk), ipv6, NF_INET_LOCAL_OUT) ||
 	       netfilter_hooked(sock_net(sk), ipv6, NF_INET_POST_ROUTING);
 }
 
-/* These can send a clone anywhere, and a clone does not name its socket. */
+/* These can send a packet anywhere, whatever its route. */
 bool zcio_egress_hooked(const struct net_device *dev)
 {
 #ifdef CONFIG_NET_XGRESS

@@ -2,6 +2,7 @@
 #ifndef _NET_ZCIO_INTERNAL_H
 #define _NET_ZCIO_INTERNAL_H
 
+#include <net/tcp.h>
 #include <net/zcio.h>
 
 /* parse.c: a frame whose start is being copied to private memory. */
@@ -28,6 +29,7 @@ struct sock *zcio_find_socket(const struct net_device *dev,
 enum zcio_stat zcio_socket_verdict(const struct sock *sk);
 
 /* hooks.c */
+const char *zcio_ingress_hook(const struct net_device *dev);
 const char *zcio_socket_hook(struct sock *sk);
 const char *zcio_receive_hook(const struct net_device *dev,
 			      const struct zcio_frame *frame, struct sock *sk);
@@ -39,10 +41,52 @@ bool zcio_tapped(const struct net_device *dev, const struct zcio_frame *frame);
 
 /* egress.c */
 bool zcio_is_nic(const struct net_device *dev);
+bool zcio_lets_through(const struct net_device *dev);
 void zcio_went_elsewhere(const struct sk_buff *skb);
 
-/* frags.c: each returns a mask with BIT(use) for every use that it finds. */
-unsigned int zcio_skb_uses(const struct sk_buff *skb);
-unsigned int zcio_skb_condemn(const struct sk_buff *skb);
+/* route.c */
+struct net_device *zcio_route_device(struct sock *sk);
+
+/* sender.c: a socket and its records share a key, under the socket's lock. */
+struct zcio_key {
+	unsigned int users;
+	unsigned int size;
+	u8 bytes[] __counted_by(size);
+};
+
+static inline struct zcio_sender *zcio_sender(struct sock *sk)
+{
+	return &tcp_sk(sk)->zcio;
+}
+
+void zcio_key_put(struct zcio_key *key);
+struct sock *zcio_sender_get(const struct sk_buff *skb, enum zcio_sock_flag unless);
+
+/* records.c */
+void zcio_free_records(struct list_head *records);
+void zcio_release_until(struct zcio_sender *sender, u32 seq);
+
+static inline u32 zcio_record_end(const struct zcio_record *record)
+{
+	return record->start + record->size;
+}
+
+/*
+ * Whether any of @len bytes at @seq in TCP's queue may come from the pool. Their
+ * pages do not tell, for TCP copies a record if its route lacks scatter-gather.
+ */
+static inline bool zcio_range_shared(const struct zcio_sender *sender, u32 seq,
+				     unsigned int len)
+{
+	return len && !list_empty(&sender->queued) &&
+	       before(seq, sender->shared_end) && after(seq + len, sender->shared_start);
+}
+
+/* reclaim.c */
+void zcio_reclaim_soon(struct sock *sk);
+
+/* frags.c */
+bool zcio_frag_in_pool(const skb_frag_t *frag);
+bool zcio_skb_in_pool(const struct sk_buff *skb);
 
 #endif /* _NET_ZCIO_INTERNAL_H */

@@ -15,13 +15,10 @@
 
 static bool wants_slot(const struct sk_buff *skb)
 {
-	const struct page *payload;
-
 	if (!skb_shinfo(skb)->nr_frags)
 		return skb_is_tcp_pure_ack(skb);
 
-	payload = skb_frag_page(&skb_shinfo(skb)->frags[0]);
-	return payload && page_is_zcio(payload);
+	return zcio_frag_in_pool(&skb_shinfo(skb)->frags[0]);
 }
 
 /* Returns the slot's page, with a reference, or NULL if @headers must bounce. */

@@ -95,8 +95,8 @@ static bool sees(const struct packet_type *handler, const struct net *net,
 		return false;
 
 	filter = rcu_dereference(sk->sk_filter);
-	if (zcio_strict() || sk->sk_type == SOCK_PACKET || !filter ||
-	    !filter->prog->orig_prog)
+	if (!frame->tcp || zcio_strict() || sk->sk_type == SOCK_PACKET ||
+	    !filter || !filter->prog->orig_prog)
 		return true;
 	return !rejects_flow(filter->prog->orig_prog, frame,
 			     sk->sk_type == SOCK_DGRAM ? ETH_HLEN : 0);
@@ -118,6 +118,19 @@ static bool any_sees(const struct list_head *handlers, const struct net *net,
 	return false;
 }
 
+/* A VRF shows its own taps what its ports receive, after IP has taken it in. */
+static bool vrf_tapped(const struct net_device *dev)
+{
+	const struct net_device *vrf;
+
+	if (likely(!netif_is_l3_slave(dev)))
+		return false;
+
+	vrf = netdev_master_upper_dev_get_rcu((struct net_device *)dev);
+	return vrf && !list_empty(&vrf->ptype_all);
+}
+
+/* If @frame has only its protocol, no filter is taken to reject it. */
 bool zcio_tapped(const struct net_device *dev, const struct zcio_frame *frame)
 {
 	const struct net *net = dev_net(dev);
@@ -125,5 +138,6 @@ bool zcio_tapped(const struct net_device *dev, const struct zcio_frame *frame)
 	return any_sees(zcio_taps_for_all(net), net, frame) ||
 	       any_sees(&dev->ptype_all, net, frame) ||
 	       any_sees(&dev->ptype_specific, net, frame) ||
-	       any_sees(zcio_taps_for(net, frame->protocol), net, frame);
+	       any_sees(zcio_taps_for(net, frame->protocol), net, frame) ||
+	       vrf_tapped(dev);
 }

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Which sockets may encrypt into the pool (I3): those whose packets have reached
+ * virtio-net and have never ended anywhere else, as egress.c reports it.
+ *
+ * The route cannot prove a path, but it gives early warning of most changes. A
+ * connection that is rerouted while idle then goes on with private records.
+ */
+
+#include <linux/export.h>
+#include <net/tcp.h>
+
+#include "internal.h"
+
+/* Call under rcu_read_lock(). */
+struct net_device *zcio_route_device(struct sock *sk)
+{
+	const struct dst_entry *dst = __sk_dst_get(sk);
+
+	return dst ? dst->dev : NULL;
+}
+
+/* What the driver has seen of one route says nothing of the next. */
+void zcio_follow_route(struct sock *sk)
+{
+	struct zcio_sender *sender = zcio_sender(sk);
+	const struct net_device *dev;
+	int ifindex;
+
+	guard(rcu)();
+	dev = zcio_route_device(sk);
+	ifindex = dev ? dev->ifindex : 0;
+	if (likely(ifindex == sender->ifindex))
+		return;
+
+	sender->ifindex = ifindex;
+	clear_bit(ZCIO_SOCK_REACHED_DRIVER, &inet_sk(sk)->inet_flags);
+}
+EXPORT_SYMBOL_GPL(zcio_follow_route);
+
+static enum zcio_stat judge_route(struct sock *sk)
+{
+	struct dst_entry *dst;
+	u32 cookie = 0;
+
+	/* Repair can turn what is sent into something that was received. */
+	if (tcp_sk(sk)->repair)
+		return ZCIO_TX_COPIED_PATH_UNKNOWN;
+#ifdef CONFIG_TCP_MD5SIG
+	if (rcu_access_pointer(tcp_sk(sk)->md5sig_info))
+		return ZCIO_TX_COPIED_PATH_UNKNOWN;
+#endif
+#if IS_ENABLED(CONFIG_IPV6)
+	if (sk->sk_family == AF_INET6)
+		cookie = inet6_sk(sk)->dst_cookie;
+#endif
+	guard(rcu)();
+	dst = __sk_dst_get(sk);
+	/* Without scatter-gather the record would be copied after all. */
+	if (!dst || !dst_check(dst, cookie) || dst_xfrm(dst) ||
+	    !zcio_lets_through(dst->dev) || !(dst->dev->features & NETIF_F_SG))
+		return ZCIO_TX_COPIED_PATH_UNKNOWN;
+	if (zcio_egress_hooked(dst->dev))
+		return ZCIO_TX_COPIED_PATH_ELSEWHERE;
+	return zcio_send_hooked(sk, dst) ? ZCIO_TX_COPIED_HOOK : ZCIO_TX_ZERO_COPY;
+}
+
+/**
+ * zcio_send_verdict - may the next record of a socket be encrypted into the pool?
+ * @sk: a TCP socket that uses kTLS
+ *
+ * Return: ZCIO_TX_ZERO_COPY, or the reason why not.
+ */
+enum zcio_stat zcio_send_verdict(struct sock *sk)
+{
+	if (zcio_sock_flag(sk, ZCIO_SOCK_TX_OTHER_CIPHER))
+		return ZCIO_TX_COPIED_CIPHER;
+	if (!zcio_defended(ZCIO_DEFENCE_PATH))
+		return ZCIO_TX_ZERO_COPY;
+	if (zcio_sock_flag(sk, ZCIO_SOCK_WENT_ELSEWHERE))
+		return ZCIO_TX_COPIED_PATH_ELSEWHERE;
+	if (!zcio_sock_flag(sk, ZCIO_SOCK_REACHED_DRIVER))
+		return ZCIO_TX_COPIED_PATH_UNKNOWN;
+	return judge_route(sk);
+}
+EXPORT_SYMBOL_GPL(zcio_send_verdict);
