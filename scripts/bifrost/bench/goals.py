@@ -26,7 +26,6 @@ NO_HARM = 0.97
 OTTR_COST = 1.04
 NO_POOL_COST = 1.03
 CIPHER_SPEED = 0.98
-LINE_CIPHER_SPEED = {"7.3": 0.97}
 POOL_MB = 200
 
 
@@ -98,12 +97,11 @@ def others(results: Results) -> Iterator[Verdict]:
     if peaks := peak_pool_mb(results):
         workload = max(peaks, key=lambda name: peaks[name])
         yield Verdict(workload, "highest pool use, MB", peaks[workload], POOL_MB, at_least=False)
-    cipher_speed = LINE_CIPHER_SPEED.get(results.line.name, CIPHER_SPEED)
     for name in dict.fromkeys(timing.implementation for timing in results.cipher):
         timings = (each for each in results.cipher if each.implementation == name)
         worst = min(timings, key=lambda each: each.stock / each.single)
         measure = f"native speed ÷ stock, at worst ({worst.direction}, {worst.place})"
-        yield Verdict(name, measure, worst.stock / worst.single, cipher_speed)
+        yield Verdict(name, measure, worst.stock / worst.single, CIPHER_SPEED)
 
 
 def peak_pool_mb(results: Results) -> dict[str, float]:
