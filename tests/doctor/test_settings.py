@@ -185,7 +185,6 @@ def test_redis_gets_zero_copy_beside_the_systems_own_options(host):
         assert is_zero_copy(round_trip(host, server, *CHACHA_FIRST))
 
 
-@pytest.mark.xfail(reason="kTLS gives EIO to a plain recv() that meets an alert", strict=True)
 def test_nginx_logs_nothing_for_a_lingering_close(host):
     """With a request left unread, nginx reads on below TLS, and meets the client's alert."""
     logs = []

@@ -41,6 +41,8 @@ enum zcio_sock_flag {
 	ZCIO_SOCK_RX_INSPECTED = BITS_PER_LONG - 8,
 	/* The next record has failed to authenticate. */
 	ZCIO_SOCK_RX_FAILED = BITS_PER_LONG - 9,
+	/* kTLS has sent an alert, which ends a connection. */
+	ZCIO_SOCK_SENT_ALERT = BITS_PER_LONG - 10,
 };
 
 static inline bool zcio_sock_flag(const struct sock *sk, enum zcio_sock_flag flag)

@@ -113,6 +113,8 @@ void __tls_zcio_record_ready(struct sock *sk, struct tls_rec *rec)
 						rec->msg_encrypted.sg.curr);
 	struct zcio_seal seal;
 
+	if (unlikely(rec->content_type == TLS_RECORD_TYPE_ALERT))
+		zcio_sock_set(sk, ZCIO_SOCK_SENT_ALERT);
 	if (!page_is_zcio(sg_page(first)))
 		return;
 

@@ -3,6 +3,7 @@
 #define _TLS_ZCIO_H
 
 #include <net/tls.h>
+#include <net/tls_prot.h>
 #include <net/zcio.h>
 
 struct sk_msg;
@@ -51,6 +52,13 @@ static inline void tls_zcio_decrypt_failed(struct sock *sk, int err)
 static inline bool tls_zcio_failed_before(struct sock *sk)
 {
 	return zcio_enabled() && zcio_sock_flag(sk, ZCIO_SOCK_RX_FAILED);
+}
+
+/* Whether the record that a read has met is the answer to our own alert. */
+static inline bool tls_zcio_both_alerted(struct sock *sk, u8 record_type)
+{
+	return zcio_enabled() && record_type == TLS_RECORD_TYPE_ALERT &&
+	       zcio_sock_flag(sk, ZCIO_SOCK_SENT_ALERT);
 }
 
 #endif /* _TLS_ZCIO_H */
