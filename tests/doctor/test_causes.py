@@ -212,7 +212,7 @@ def test_a_server_in_a_container(host):
         make_busy(host, server, client)
         (shown,) = status(host)["connections"]
         assert "redis-server at 172.17.0.2" in only(doctor(host), "container")
-        assert (shown["rx"], shown["tx"]) == ("path_elsewhere", "path_elsewhere")
+        assert (shown["rx"], shown["tx"]) == ("path_elsewhere", "zero_copy")
         assert shown["namespace"] == host.os.stat("/run/netns/container")[1]
 
 

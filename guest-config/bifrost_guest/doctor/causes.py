@@ -85,8 +85,8 @@ FIXES = {
     "hook:sockmap": "Keep the server's sockets out of the sockmap; a service mesh may add them.",
     "hook:send": "Remove the output and postrouting chains, captures and cgroup egress programs.",
     "failed_records": "Look for a faulty peer or network. The host may also be altering packets.",
-    "reset_connections": "Bring tunnels and IPsec up before the connections that will use them.",
     "no_prpr": "On the host: `ovs-vsctl set Interface PORT options:prpr=guest`.",
+    "reset_connections": "The host changed records that were waiting to be sent. Distrust it.",
     "not_merging": "Remove what blocks it, if anything, and run `bifrostctl rules set --merge on`.",
     "merged_packets_dropped": "Run `modprobe prpr_guest`, or `bifrostctl rules set --merge off`.",
 }

@@ -67,7 +67,7 @@ def check_history(facts: Snapshot, watched: Counter[str] | None) -> Iterator[Fin
 
     for cause, counter, noun, what in (
         ("failed_records", "rx_failed_records", "TLS record", "failed to authenticate"),
-        ("reset_connections", "tx_reset_connections", "connection", "ended on a change of path"),
+        ("reset_connections", "tx_reset_connections", "connection", "ended over a forged record"),
     ):
         if count := counters[counter]:
             yield finding(cause, severity, f"{period.capitalize()}, {plural(count, noun)} {what}.")
