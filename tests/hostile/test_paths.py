@@ -68,13 +68,16 @@ def stalled(paths, stack, *tls, inner=False):
 
 
 def poison_enters(paths, path, inner):
-    """Queue records behind a closed window, rewrite the last, divert, and open the window."""
+    """Queue records behind a closed window, rewrite one, divert, and open the window.
+
+    Enough follow it that the socket has no other reason to take it out of the pool.
+    """
     host = paths.near
     with ExitStack() as stack:
         connection = stalled(paths, stack, inner=inner)
         connection.inside.sendall(bytes(SIZE))
-        last = connection.from_guest.first_bytes(RECORDS, bytes(200))
-        assert host.pool.replace(last[:32], POISON) + host.pool.replace(last[-32:], POISON)
+        middle = connection.from_guest.first_bytes(RECORDS // 2, bytes(200))
+        assert host.pool.replace(middle[:32], POISON) + host.pool.replace(middle[-32:], POISON)
         divert(paths, connection, path, stack)
 
         reading = paths.far.tools.Background(paths.far.tools.receive, connection.outside, SIZE)
