@@ -69,7 +69,7 @@ def test_linux_7_3_has_its_own_targets(results):
     assert str(goals.speed_up(results, "tls-receive", "cvm")) == "2.50 meets ≥ 2"
     assert str(goals.speed_up(results, "tls-receive", "vanilla")) == "1.60 meets ≥ 1.5"
     assert str(goals.speed_up(results, "redis-1k", "cvm")) == "0.969 MISSES ≥ 0.97"
-    assert str(list(goals.others(results))[-1]) == "0.96 MISSES ≥ 0.97"
+    assert str(list(goals.others(results))[-1]) == "0.96 MISSES ≥ 0.98"
 
 
 def test_the_terminal_shows_the_spread_and_says_what_it_is(results):
