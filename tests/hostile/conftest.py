@@ -9,6 +9,7 @@ from bifrost.lab.guest import Guest
 from support import fixtures
 from support.guests import ASSERTION, booted, machine
 from support.host import Host
+from support.leaks import driver_unbound
 from support.paths import Paths
 
 DEBUG = {"kernel": "debug", "zcio": "16M", "memory_mib": 512, "port": {"prpr": "on"}}
@@ -20,6 +21,13 @@ shared_switch, host = fixtures.shared_switch, fixtures.host
 def shared_host(shared_switch):
     with booted(shared_switch, **DEBUG) as guest, Host(guest) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def small_buffers(shared_host):
+    """A new ring. After bulk traffic it has large buffers, out of which one segment is copied."""
+    with driver_unbound(shared_host.guest):
+        pass
 
 
 @pytest.fixture(scope="package")

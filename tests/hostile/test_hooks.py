@@ -12,6 +12,8 @@ from support.connection import same
 from support.leaks import link_up_script
 from support.pool import SYSFS
 
+pytestmark = pytest.mark.usefixtures("small_buffers")
+
 SIZE = 1000
 ETH_P_ALL = 3
 BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_INGRESS = 8, 0

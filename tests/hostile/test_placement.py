@@ -13,6 +13,8 @@ from support.host import Host
 from support.lines import has
 from support.records import MAX_PAYLOAD
 
+pytestmark = pytest.mark.usefixtures("small_buffers")
+
 SYS_SPLICE = "275"
 # The top five bytes of an address in the direct map, in vmalloc space or in the page array, and
 # the top of one in the kernel's text. The debug kernel does not move these areas.

@@ -11,6 +11,8 @@ from support.connection import same
 from support.paths import INNER
 from support.records import TLS12, TLS13
 
+pytestmark = pytest.mark.usefixtures("small_buffers")
+
 SIZE = 30_000
 
 
