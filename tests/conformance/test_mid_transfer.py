@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 from bifrost.lab.process import wait_for
 
-from guest_rules.control import PROMPTLY, in_force, loaded, write
+from guest_rules.control import PROMPTLY, in_force, loaded
 from prpr.traffic import counting
 from support.bpf import XDP_PASS
 from support.connection import meanwhile
@@ -65,9 +65,9 @@ def merged_in_a_stretch(connection):
 @pytest.mark.parametrize("change", [gro_hw_off, xdp])
 def test_merging_stops_and_resumes(host, change):
     guest = host.guest
-    with loaded(guest), streaming(host) as connection:
-        # This guest's GRO is off, so the module does not ask by itself.
-        write(guest, merge=1)
+    # With GRO off, the module would refuse merging, and leave that refusal to the next tests.
+    gro = host.changed("ethtool -K eth0 gro on", "ethtool -K eth0 gro off")
+    with gro, loaded(guest), streaming(host) as connection:
         assert merged_in_a_stretch(connection) > 0
         with change(host):
             wait_for("merging to stop", lambda: not in_force(guest)[1], PROMPTLY)
