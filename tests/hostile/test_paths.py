@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""I3 and I7: records for a protected path are not in the pool, or enter it only as an
-authenticated copy.
-"""
+"""I3 and I7: a protected path gets no record from the pool, but an authenticated copy."""
 
 import errno
 import socket

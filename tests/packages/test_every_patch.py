@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The exported series is fit for review: it reports its size, and Linux builds at each of its patches."""
+"""The exported series is fit for review: it reports its size, and Linux builds at each patch."""
 
 import re
 import shutil

@@ -73,7 +73,8 @@ class Paths:
         self.here, self.there = near.guest.ipv4, far.guest.ipv4
         keys = [X25519PrivateKey.from_private_bytes(near.rng.randbytes(32)) for _ in range(2)]
         near.guest.run(_wireguard(*keys, self.there) + INNER_NAMESPACE)
-        far.guest.run(_wireguard(*reversed(keys), self.here) + f"ip route add {INNER} via {self.here}")
+        far.guest.run(_wireguard(*reversed(keys), self.here))
+        far.guest.run(f"ip route add {INNER} via {self.here}")
         near.guest.switch.run(f"ip route replace {INNER} via {self.here}")
 
     def wireguard(self):
