@@ -76,7 +76,7 @@ static bool is_translated(const struct sock *sk, const struct zcio_frame *frame)
 	bool translated = false;
 #if IS_ENABLED(CONFIG_NF_NAT)
 	/* Conntrack may be a module. While it is not loaded, there is no NAT. */
-	typeof(&nf_conntrack_find_get) find = symbol_get(nf_conntrack_find_get);
+	__auto_type find = symbol_get(nf_conntrack_find_get);
 	const struct ipv6hdr *ip6 = frame->ip;
 	const struct iphdr *ip4 = frame->ip;
 	struct nf_conntrack_tuple_hash *found;

@@ -31,6 +31,8 @@ def check_linux(files: list[Path]) -> Iterator[str]:
         "--ignore=MACRO_ARG_REUSE,FILE_PATH_CHANGES",
         # It asks for kzalloc_obj(), which Linux 6.12 lacks.
         "--ignore=ALLOC_WITH_SIZEOF",
+        # Debian's source has no history in which to look up the commit of a Fixes: tag.
+        "--ignore=UNKNOWN_COMMIT_ID",
     ]
     yield from findings([*checkpatch, "--file", file] for file in files if is_kernel(file))
     patches = (file for file in files if file.is_relative_to("patches"))
