@@ -11,24 +11,31 @@
 
 static size_t segment_size;
 
-int shmget(key_t, size_t size, int)
+int shmget(key_t key, size_t size, int shmflg)
 {
+	(void)key;
+	(void)shmflg;
 	segment_size = size;
 	return 1;
 }
 
-void *shmat(int, const void *, int)
+void *shmat(int shmid, const void *shmaddr, int shmflg)
 {
+	(void)shmid;
+	(void)shmaddr;
+	(void)shmflg;
 	return mmap(NULL, segment_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 }
 
-int shmdt(const void *address)
+int shmdt(const void *shmaddr)
 {
-	return munmap((void *)address, segment_size);
+	return munmap((void *)shmaddr, segment_size);
 }
 
-int shmctl(int, int command, struct shmid_ds *)
+int shmctl(int shmid, int cmd, struct shmid_ds *buf)
 {
+	(void)shmid;
+	(void)buf;
 	errno = EINVAL;
-	return command == IPC_RMID ? 0 : -1;
+	return cmd == IPC_RMID ? 0 : -1;
 }

@@ -88,7 +88,7 @@ class Postgres(Unhelped):
     client_options = ("-starttls", "postgres")
 
     def start(self):
-        shim = compile_c(Path(__file__).with_name("no_sysv.c"), "-shared", "-fPIC", "-std=gnu23")
+        shim = compile_c(Path(__file__).with_name("no_sysv.c"), "-shared", "-fPIC")
         return f"""
         mkdir -m 700 /tmp/data
         tar -C /var/lib/postgresql/*/main -c --exclude ./base/1 --exclude ./base/4 . |

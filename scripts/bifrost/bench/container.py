@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What a TLS server costs in a container behind a bridge and NAT, where ZCIO receives by copying."""
+"""What a TLS server costs in a container behind a bridge and NAT."""
 
 import argparse
 import statistics
