@@ -20,6 +20,9 @@ from .workloads import KIB, MIB, SMALLEST_SHARE, Workload
 
 # Up to a receive buffer of a connection's first request can arrive before its kTLS keys are set.
 EARLY_BYTES = 128 * KIB
+# Enough small requests to use up the large buffers that an earlier workload left in both rings.
+# What arrives in those is copied.
+RING_TURNOVER = 6144
 # Functions below this share of the cost are not stored by name.
 SMALLEST_FUNCTION = 0.0003
 
@@ -78,6 +81,8 @@ def _warm_up(station: Station, peer: Peer, job: Job, mib: int) -> None:
     station.serve(job.workload)
     # memcached keeps growing until each key has been set twice.
     least = 4 if job.workload.server == "memcached" else 1
+    if 0 < job.workload.value_bytes < SMALLEST_SHARE and "rx" in job.workload.payload(1):
+        least = RING_TURNOVER // job.workload.connections
     peer.run(replace(job, amount=max(least, job.workload.amount(max(1, mib // 8))), first=True))
     if job.workload.server == "redis":
         peer.run(replace(job.opening(), first=True))
