@@ -1,1 +1,1 @@
-../../scripts/bifrost/launch/settings.py
+../../scripts/bifrost_vm/settings.py

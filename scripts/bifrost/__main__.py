@@ -8,10 +8,8 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple, Optional
 
-from . import cache, lines, paths, ruff, sandbox
-from .bench import access
+from . import bench_access, cache, clean_system, lines, paths, ruff, sandbox
 from .errors import BifrostError
-from .package import clean_system
 
 INTERRUPTED = 130
 
@@ -33,21 +31,29 @@ class Target(NamedTuple):
 TARGETS = {
     "all": Target("targets:build_all", "build the kernel, its module and OVS into build/out"),
     "demo": Target("bench.demo:main", "compare a plain VM, an emulated CVM and Bifrost"),
-    "bench": Target("bench.suite:main", "run the whole evaluation", prepare=access.for_bench),
+    "bench": Target(
+        "bench.suite.evaluation:main", "run the whole evaluation", prepare=bench_access.for_bench
+    ),
     "bench-report": Target(
-        "bench.report:main",
+        "bench.report.render:main",
         "show stored results again, or put them in the docs",
         writes_checkout=True,
-        prepare=access.for_report,
+        prepare=bench_access.for_report,
     ),
     "bench-peer": Target(
-        "bench.peer:main", "make load for another machine", prepare=access.for_peer
+        "bench.suite.peer:main", "make load for another machine", prepare=bench_access.for_peer
     ),
-    "bench-cipher": Target("bench.cipher:main", "time AES-GCM with and without bounce copies"),
-    "bench-prpr": Target("bench.prpr:main", "time PRPR against rte_gro, and inside OVS"),
-    "bench-rules": Target("bench.rule_flood:main", "compare floods of rule and ordinary frames"),
-    "bench-neighbour": Target("bench.neighbour:main", "time a bad neighbour, and 20 ports"),
-    "bench-container": Target("bench.container:main", "count what a server in a container costs"),
+    "bench-cipher": Target(
+        "bench.micro.cipher:main", "time AES-GCM with and without bounce copies"
+    ),
+    "bench-prpr": Target("bench.micro.prpr:main", "time PRPR against rte_gro, and inside OVS"),
+    "bench-rules": Target(
+        "bench.micro.rule_flood:main", "compare floods of rule and ordinary frames"
+    ),
+    "bench-neighbour": Target("bench.micro.neighbour:main", "time a bad neighbour, and 20 ports"),
+    "bench-container": Target(
+        "bench.micro.container:main", "count what a server in a container costs"
+    ),
     "test": Target("targets:test", "run the tests; ARGS goes to pytest"),
     "test-core": Target("targets:test_core", "test the main path, which needs only one kernel"),
     "test-full": Target("targets:test_full", "run the tests, the long ones too"),

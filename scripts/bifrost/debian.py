@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from . import cache, packages, paths
+from . import cache, paths, prerequisites
 from .errors import BifrostError
 from .lines import Line
 from .steps import Argv, output, say, step
@@ -68,7 +68,7 @@ def _mmdebstrap(archive: Path, *options: str) -> Argv:
         "--skip=output/dev",
         *options,
         *_proxy_options(),
-        packages.SUITE,
+        prerequisites.SUITE,
         archive,
         *_mirror(),
     ]
@@ -80,7 +80,7 @@ def _bootstrap(tree: Path) -> None:
     archive = tree / "tree.tar"
     quoted = shlex.quote(str(downloads))
     options = (
-        "--include=" + ",".join(packages.ALL),
+        "--include=" + ",".join(prerequisites.ALL),
         "--dpkgopt=path-exclude=/usr/share/doc/*",
         "--dpkgopt=path-exclude=/usr/share/locale/*",
         "--skip=essential/unlink",
@@ -101,7 +101,7 @@ def _bootstrap(tree: Path) -> None:
 
 def tree() -> Path:
     """Return the tree, made now if the package list has changed."""
-    key = cache.digest(packages.SUITE, *packages.ALL)
+    key = cache.digest(prerequisites.SUITE, *prerequisites.ALL)
     return cache.entry(paths.CACHE / "debian" / key, _bootstrap)
 
 
@@ -117,13 +117,13 @@ def minimal_system(downloads: Sequence[str]) -> Path:
             current.run(_mmdebstrap(directory / "system.tar", "--skip=cleanup/apt", hook))
 
     # It is made again along with the tree, so that their libraries are of one age.
-    key = cache.digest(packages.SUITE, *packages.ALL, *downloads)
+    key = cache.digest(prerequisites.SUITE, *prerequisites.ALL, *downloads)
     return cache.entry(paths.CACHE / "minimal" / key, fill) / "system.tar"
 
 
 def _extract_backport(package: str, directory: Path) -> None:
     """Unpack a package of Debian's backports and all that it needs, and note its version."""
-    backports = f"{packages.SUITE}-backports"
+    backports = f"{prerequisites.SUITE}-backports"
     sources = '"$1/etc/apt/sources.list"'
     downloaded = f'"$1"/var/cache/apt/archives/{package}_*.deb'
     archive = directory / "tree.tar"
@@ -131,7 +131,7 @@ def _extract_backport(package: str, directory: Path) -> None:
         "--variant=extract",
         f"--include={package}",
         f'--aptopt=APT::Default-Release "{backports}"',
-        f"--setup-hook=sed -i '1{{p;s/ {packages.SUITE} / {backports} /}}' {sources}",
+        f"--setup-hook=sed -i '1{{p;s/ {prerequisites.SUITE} / {backports} /}}' {sources}",
         f'--extract-hook=dpkg-deb -f {downloaded} Version > "$1/{BACKPORT_VERSION}"',
     )
     with step(f"Fetching {package} from {backports}") as current:
@@ -154,5 +154,5 @@ def _extract_qemu(product: Path) -> None:
 
 def newer_qemu() -> Path:
     """Return a directory for PATH, with the QEMU of Debian's backports."""
-    key = cache.digest(packages.SUITE, QEMU_WRAPPER)
+    key = cache.digest(prerequisites.SUITE, QEMU_WRAPPER)
     return cache.entry(paths.PRODUCTS / f"qemu-backports-{key}", _extract_qemu) / "path"

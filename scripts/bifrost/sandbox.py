@@ -11,9 +11,10 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple, NoReturn, Optional
 
+from bifrost_vm.platforms import Host
+
 from . import debian, lines, paths
 from .errors import BifrostError
-from .launch.platforms import Host
 
 PASSED_VARIABLES = ("ARGS", "CI", "KERNEL", "PROJECT", "SEED", "TERM")
 USER_FIRMWARE = paths.USER_SOURCES / "firmware"

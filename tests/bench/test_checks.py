@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 from bifrost.bench.configurations import VARIANTS
-from bifrost.bench.generators import Job, Outcome, parse_memtier
-from bifrost.bench.trial import check
-from bifrost.bench.workloads import WORKLOADS
+from bifrost.bench.suite.trial import check
+from bifrost.bench.workloads.catalogue import WORKLOADS
+from bifrost.bench.workloads.generators import Job, Outcome, parse_memtier
 from bifrost.errors import BifrostError
 
 EACH_WAY = 16 * 256 * 1024

@@ -4,8 +4,9 @@
 import subprocess
 
 import pytest
-from bifrost.bench import access, suite, trial
-from bifrost.bench.results import load
+from bifrost import bench_access
+from bifrost.bench.report.results import load
+from bifrost.bench.suite import evaluation, trial
 from bifrost.errors import BifrostError
 from bifrost.steps import output
 
@@ -33,10 +34,12 @@ def bench(monkeypatch):
 
     def run(line):
         arguments = [*line.split(), *WIRE]
-        options, host_network = access.for_bench(arguments)
+        options, host_network = bench_access.for_bench(arguments)
         assert host_network
-        monkeypatch.setenv(access.PEER_PIPES, options[options.index(access.PEER_PIPES) + 1])
-        return suite.main(arguments)
+        monkeypatch.setenv(
+            bench_access.PEER_PIPES, options[options.index(bench_access.PEER_PIPES) + 1]
+        )
+        return evaluation.main(arguments)
 
     return run
 
@@ -79,7 +82,7 @@ def test_an_interrupted_evaluation_resumes(
     results.setup["builds"] = "others"
     results.save(file)
     with pytest.raises(BifrostError, match="cannot resume: the results have builds others"):
-        suite.main(["--resume"])
+        evaluation.main(["--resume"])
 
 
 def test_a_peer_without_its_address_makes_no_load(other_machine):
@@ -91,5 +94,5 @@ def test_a_peer_without_its_address_makes_no_load(other_machine):
 def test_a_device_with_an_address_is_left_alone(other_machine, results_directory):
     output(["ip", "address", "add", "192.0.2.1/24", "dev", "to-loadgen"])
     with pytest.raises(BifrostError, match="to-loadgen has an address"):
-        suite.main(["tcp-send", "--configs", "cvm", *WIRE])
+        evaluation.main(["tcp-send", "--configs", "cvm", *WIRE])
     assert "192.0.2.1" in output(["ip", "address", "show", "to-loadgen"])

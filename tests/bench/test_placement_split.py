@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The PMD benchmark keeps apart what it measured on near cores and on far ones."""
 
-from bifrost.bench.prpr_pmd import Cost, by_placement
+from bifrost.bench.micro.prpr_pmd import Cost, by_placement
 
 
 def pair(on, off):

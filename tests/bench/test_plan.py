@@ -6,11 +6,14 @@ import itertools
 from collections import Counter
 
 import pytest
-from bifrost.bench import access, goals, prpr, suite
+from bifrost import bench_access
 from bifrost.bench.configurations import CONFIGURATIONS, VARIANTS
-from bifrost.bench.plan import SECTIONS, make_plan, parser, schedule
-from bifrost.bench.results import Plan, Results
-from bifrost.bench.workloads import WORKLOADS
+from bifrost.bench.micro import prpr
+from bifrost.bench.report import goals
+from bifrost.bench.report.results import Plan, Results
+from bifrost.bench.suite import evaluation
+from bifrost.bench.suite.plan import SECTIONS, make_plan, parser, schedule
+from bifrost.bench.workloads.catalogue import WORKLOADS
 from bifrost.errors import BifrostError
 
 
@@ -82,7 +85,7 @@ def test_bad_options_name_their_cause_and_lose_nothing(results_directory, capsys
     kept = results_directory / "kept.json"
     kept.write_text("mine")
     with pytest.raises((BifrostError, SystemExit)) as raised:
-        suite.main(arguments)
+        evaluation.main(arguments)
     assert cause in f"{raised.value}{capsys.readouterr().err}"
     assert list(results_directory.iterdir()) == [kept]
     assert kept.read_text() == "mine"
@@ -94,12 +97,12 @@ def test_results_resume_only_on_their_own_line(results_directory, monkeypatch, s
     Results(Plan("emulated", {}, 1, 1, []), "2026-01-01", setup).save(results_directory / "a.json")
     monkeypatch.setenv("KERNEL", chosen)
     with pytest.raises(BifrostError, match=f"use KERNEL={stored}"):
-        suite.main(["--resume"])
+        evaluation.main(["--resume"])
 
 
 def test_memtier_is_mounted_with_its_libraries(monkeypatch):
     monkeypatch.setenv("MEMTIER", "/usr/bin/wrk")
-    options, host_network = access.for_bench([])
+    options, host_network = bench_access.for_bench([])
     names = {place.rpartition("/")[2] for place in options[2::3]}
     assert {"memtier_benchmark", "libssl.so.3", "ld-linux-x86-64.so.2"} <= names
     assert not host_network
@@ -108,7 +111,7 @@ def test_memtier_is_mounted_with_its_libraries(monkeypatch):
 def test_a_missing_memtier_is_refused(monkeypatch):
     monkeypatch.setenv("MEMTIER", "/nowhere/memtier")
     with pytest.raises(BifrostError, match="MEMTIER=/nowhere/memtier is not a program"):
-        access.for_bench([])
+        bench_access.for_bench([])
 
 
 def test_a_section_is_kept_and_retried_after_an_error(results_directory, monkeypatch, capsys):
@@ -120,9 +123,9 @@ def test_a_section_is_kept_and_retried_after_an_error(results_directory, monkeyp
 
     failures = [BifrostError("no merging")]
     monkeypatch.setattr(prpr, "main", section)
-    assert suite.main(["prpr"]) == 1
+    assert evaluation.main(["prpr"]) == 1
     assert "ERROR: prpr: no merging" in capsys.readouterr().out
-    assert suite.main(["--resume"]) == 0
+    assert evaluation.main(["--resume"]) == 0
     (page,) = results_directory.glob("*.html")
     assert "its table" in page.read_text()
     assert "no merging" not in page.read_text()
@@ -130,7 +133,7 @@ def test_a_section_is_kept_and_retried_after_an_error(results_directory, monkeyp
 
 @pytest.mark.parametrize(
     ("name", "option"),
-    [("demo", "--mib"), *itertools.product(("container", "wire"), ("--mib", "--runs"))],
+    [("demo", "--mib"), *itertools.product(("micro.container", "micro.wire"), ("--mib", "--runs"))],
 )
 @pytest.mark.parametrize("value", ["0", "1025"])
 def test_a_size_out_of_range_is_refused(name, option, value, capsys):
@@ -142,4 +145,4 @@ def test_a_size_out_of_range_is_refused(name, option, value, capsys):
 @pytest.mark.parametrize("name", SECTIONS)
 def test_every_section_is_a_benchmark(name):
     with pytest.raises(SystemExit, match="0"):
-        importlib.import_module(f"bifrost.bench.{name}").main(["--help"])
+        importlib.import_module(f"bifrost.bench.micro.{name}").main(["--help"])

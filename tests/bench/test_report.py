@@ -9,9 +9,10 @@ from contextlib import suppress
 from xml.etree import ElementTree as ET
 
 import pytest
-from bifrost.bench import goals, profile, report
-from bifrost.bench.cipher import Timing
-from bifrost.bench.results import Plan, Results, Run, Section, load
+from bifrost.bench.micro.cipher import Timing
+from bifrost.bench.report import goals, render
+from bifrost.bench.report.results import Plan, Results, Run, Section, load
+from bifrost.bench.suite import profile
 from bifrost.errors import BifrostError
 
 COSTS = {
@@ -45,7 +46,7 @@ def results():
 
 @pytest.fixture
 def page(tmp_path):
-    return shutil.copy(report.PAGE, tmp_path / "performance.md")
+    return shutil.copy(render.PAGE, tmp_path / "performance.md")
 
 
 def spoil(results, error="it broke"):
@@ -73,7 +74,7 @@ def test_linux_7_3_has_its_own_targets(results):
 
 
 def test_the_terminal_shows_the_spread_and_says_what_it_is(results):
-    text = report.text(results, profile=True)
+    text = render.text(results, profile=True)
     assert re.search(r"bifrost +4\.00 ±25%", text)
     assert re.search(r"tcp_ack +1\.783 +2\.500 +1\.000", text)
     assert re.search(r"paper, other hardware \(Intel\) +0\.73 +0\.97 +1\.05 +1\.62", text)
@@ -83,7 +84,7 @@ def test_the_terminal_shows_the_spread_and_says_what_it_is(results):
 def test_one_failed_round_leaves_no_number(results):
     spoil(results)
     assert results.spread("tls-receive", "bifrost") is None
-    text = report.text(results)
+    text = render.text(results)
     assert re.search(r"bifrost +ERROR\n", text)
     assert re.search(r"tls-receive +NO FIGURE +NO FIGURE", text)
     assert "tls-receive in bifrost, round 1: it broke" in text
@@ -91,15 +92,15 @@ def test_one_failed_round_leaves_no_number(results):
 
 def test_unfinished_results_say_so(results):
     del results.runs[4:]
-    assert "Only 4 of 21 runs are done" in report.text(results)
-    assert "Only 4 of 21 runs are done" in report.html(results)
+    assert "Only 4 of 21 runs are done" in render.text(results)
+    assert "Only 4 of 21 runs are done" in render.html(results)
 
 
 def test_the_report_is_one_file_and_keeps_text_as_text(results):
     spoil(results, "<script>1</script>")
     results.setup["processor"] = "<b>&"
     results.sections["prpr"] = Section("<script>2</script>", 0)
-    page = report.html(results)
+    page = render.html(results)
     assert "<script" not in page
     assert "&lt;b&gt;&amp;" in page
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
@@ -112,7 +113,7 @@ def test_the_report_is_one_file_and_keeps_text_as_text(results):
 def test_results_survive_their_file(results, results_directory, capsys):
     results.save(results_directory / "mine.json")
     assert load(results_directory / "mine.json") == results
-    assert report.main([]) == 0
+    assert render.main([]) == 0
     assert "2.50 meets" in capsys.readouterr().out
     assert "2.50 meets" in (results_directory / "mine.html").read_text()
 
@@ -175,30 +176,30 @@ def test_any_number_is_shown_or_refused(results, tmp_path, extreme):
         changed = re.sub(rf"(?<={re.escape(name)}: )[0-9.e+]+", str(extreme), text, count=2)
         file.write_text(changed)
         with suppress(BifrostError):
-            assert not re.search(r"\b(inf|nan)\b", report.text(load(file), profile=True))
+            assert not re.search(r"\b(inf|nan)\b", render.text(load(file), profile=True))
 
 
 def test_the_docs_change_only_between_their_marks(results, page):
     before = page.read_text()
-    report.write_docs(results, page)
+    render.write_docs(results, page)
     after, plot = page.read_text(), page.with_suffix(".svg").read_text()
     assert "| tls-receive | 4.00 ±25% | 2.50 meets ≥ 2.25 | 1.60 MISSES ≥ 1.65 |" in after
-    assert report.GENERATED.sub("", after) == report.GENERATED.sub("", before)
+    assert render.GENERATED.sub("", after) == render.GENERATED.sub("", before)
     assert "0.62" in "".join(ET.fromstring(plot).itertext())
-    report.write_docs(results, page)
+    render.write_docs(results, page)
     assert (page.read_text(), page.with_suffix(".svg").read_text()) == (after, plot)
 
 
 def test_results_with_errors_stay_out_of_the_docs(results, page):
     spoil(results)
     with pytest.raises(BifrostError, match="it broke"):
-        report.write_docs(results, page)
-    assert page.read_text() == report.PAGE.read_text()
+        render.write_docs(results, page)
+    assert page.read_text() == render.PAGE.read_text()
 
 
 def test_results_of_another_line_stay_out_of_the_docs(results, page):
     results.setup["linux-source-7.3"] = "7.3.8-1"
     with pytest.raises(BifrostError, match=r"these results are of 7\.3"):
-        report.write_docs(results, page)
-    assert page.read_text() == report.PAGE.read_text()
+        render.write_docs(results, page)
+    assert page.read_text() == render.PAGE.read_text()
     assert not page.with_suffix(".svg").exists()

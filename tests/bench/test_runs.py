@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from bifrost.bench import peer, testbed, trial
-from bifrost.bench.results import Run
-from bifrost.bench.workloads import WORKLOADS
+from bifrost.bench.report.results import Run
+from bifrost.bench.suite import peer, testbed, trial
+from bifrost.bench.workloads.catalogue import WORKLOADS
 from bifrost.errors import BifrostError
 
 MIB = 4

@@ -6,9 +6,9 @@ Release 0.1.0 saved it, from made-up figures. Its plan names every workload and 
 
 from pathlib import Path
 
-from bifrost.bench import goals, report
-from bifrost.bench.cipher import Timing
-from bifrost.bench.results import Section, load
+from bifrost.bench.micro.cipher import Timing
+from bifrost.bench.report import goals, render
+from bifrost.bench.report.results import Section, load
 
 FILE = Path(__file__).with_name("version-1.json")
 
@@ -31,7 +31,7 @@ def test_it_means_what_it_did():
 
 
 def test_it_can_be_shown(results_directory, capsys):
-    assert report.main([str(FILE), "--profile"]) == 0
+    assert render.main([str(FILE), "--profile"]) == 0
     page = (results_directory / "version-1.html").read_text()
     for shown in (capsys.readouterr().out, page):
         assert all(text in shown for text in ("2.50", "it broke", "its table"))

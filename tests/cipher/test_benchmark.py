@@ -4,8 +4,9 @@
 from pathlib import Path
 
 import pytest
-from bifrost.bench import cipher, goals
-from bifrost.launch.platforms import Host
+from bifrost.bench.micro import cipher
+from bifrost.bench.report import goals
+from bifrost_vm.platforms import Host
 
 
 @pytest.mark.parametrize(

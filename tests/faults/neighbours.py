@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Faults in which another guest on the switch, and on its one PMD thread, behaves badly.
 
-bench/neighbour.c stands in for that guest, and for the NIC that sends to it.
+programs/dpdk/neighbour.c stands in for that guest, and for the NIC that sends to it.
 """
 
 import os
@@ -9,8 +9,8 @@ import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
 
-from bifrost.bench.neighbour import MANY_FLOWS, NIC, Load, drain, port, send
-from bifrost.bench.prpr_pmd import EAL, Traffic, program
+from bifrost.bench.micro.neighbour import MANY_FLOWS, NIC, Load, drain, port, send
+from bifrost.bench.micro.prpr_pmd import EAL, Traffic, program
 from bifrost.lab.process import wait_for
 
 from support.connection import meanwhile

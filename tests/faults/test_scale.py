@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Many TLS connections, and large pools. bench/scale.py measures what they cost."""
+"""Many TLS connections, and large pools. bench/micro/scale.py measures what they cost."""
 
 import pytest
 from bifrost.lab import crowd, usage

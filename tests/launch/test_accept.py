@@ -7,7 +7,7 @@ from bifrost import paths
 from bifrost.accept import run
 from bifrost.build import kernel
 from bifrost.lab.machine import Machine
-from bifrost.launch.platforms import Host
+from bifrost_vm.platforms import Host
 
 
 def statuses(report):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from bifrost import paths
-from bifrost.launch import description, settings
-from bifrost.launch.description import DescriptionError
-from bifrost.launch.vm import Disk
+from bifrost_vm import description, settings
+from bifrost_vm.description import DescriptionError
+from bifrost_vm.vm import Disk
 
 SAMPLE = paths.CHECKOUT / "examples/snp.conf"
 

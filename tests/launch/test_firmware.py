@@ -8,10 +8,10 @@ from uuid import UUID
 
 import pytest
 from bifrost.lab.machine import DEBIAN_FIRMWARE
-from bifrost.launch import description, measurement, ovmf
-from bifrost.launch.check import firmware
-from bifrost.launch.description import DescriptionError
 from bifrost.steps import output
+from bifrost_vm import description, measurement, ovmf
+from bifrost_vm.check import firmware
+from bifrost_vm.description import DescriptionError
 
 SNP, TDX = "dc886566-984a-4798-a75e-5585a7bf67cc", "e47a6535-984a-4798-865e-4685a7bf8ec2"
 HASHES = "7255371f-3a3b-4b04-927b-1da6efa8d454"

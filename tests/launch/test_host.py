@@ -4,9 +4,9 @@
 import struct
 
 import pytest
-from bifrost.launch import description
-from bifrost.launch.check import emulator, guest, kernel
-from bifrost.launch.platforms import ENCRYPTION_LEAF, Host
+from bifrost_vm import description
+from bifrost_vm.check import emulator, guest, kernel
+from bifrost_vm.platforms import ENCRYPTION_LEAF, Host
 
 SNP = "sys/module/kvm_amd/parameters/sev_snp"
 TDX = "sys/module/kvm_intel/parameters/tdx"

@@ -13,10 +13,11 @@ import pytest
 from bifrost import paths
 from bifrost.errors import BifrostError
 from bifrost.lab.machine import DEBIAN_FIRMWARE, Machine
-from bifrost.launch import description, libvirt, measurement, qemu
-from bifrost.launch.check.guest import WITHOUT_VAES
-from bifrost.launch.vm import QEMU
 from bifrost.steps import output
+from bifrost_vm import description, libvirt, measurement, qemu
+from bifrost_vm.check.guest import WITHOUT_VAES
+from bifrost_vm.description import DescriptionError
+from bifrost_vm.vm import QEMU
 
 EXAMPLES = paths.CHECKOUT / "examples"
 AWKWARD = "a,b=c <&> \"d\" 'e' $(f) é"
@@ -193,5 +194,5 @@ def test_a_model_is_measured_under_a_name_with_the_same_signature(models):
     ],
 )
 def test_no_misleading_measurement(change, message):
-    with pytest.raises(BifrostError, match=message):
+    with pytest.raises(DescriptionError, match=message):
         measurement.recipe(replace(example("snp"), **change))

@@ -8,12 +8,12 @@ import bifrost_guest.settings
 import hypothesis
 import pytest
 from bifrost import paths
-from bifrost.launch import description, settings
-from bifrost.launch.description import DescriptionError
-from bifrost.launch.settings import Heading, SettingsError
 from bifrost.steps import output
 from bifrost_guest.command import UserError
 from bifrost_guest.rules import file as rules_file
+from bifrost_vm import description, settings
+from bifrost_vm.description import DescriptionError
+from bifrost_vm.settings import Heading, SettingsError
 from hypothesis import given, strategies
 
 repeatable = hypothesis.settings(

@@ -13,8 +13,8 @@ from bifrost.build import kernel
 from bifrost.lab.channel import Channel
 from bifrost.lab.machine import DEBIAN_FIRMWARE, INIT
 from bifrost.lab.process import Daemon, wait_for
-from bifrost.launch.check.switch import check_rings
-from bifrost.launch.ovs import Ovs
+from bifrost_vm.check.switch import check_rings
+from bifrost_vm.ovs import Ovs
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@
 from pathlib import Path
 
 import pytest
-from bifrost.launch import description
-from bifrost.launch.vm import Disk
+from bifrost_vm import description
+from bifrost_vm.vm import Disk
 
 SHORTEST = "version = 1\nname = web\nplatform = kvm\nkernel = /boot/vmlinuz\n"
 # This and TDX have every key between them.

@@ -7,8 +7,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from bifrost import paths
-from bifrost.package import clean_system
+from bifrost import clean_system, paths
 from bifrost.steps import output
 
 ENVIRONMENT = ("PATH=/usr/sbin:/usr/bin", "LANG=C.UTF-8", "DEBIAN_FRONTEND=noninteractive")

@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from bifrost import paths
+from bifrost import clean_system, paths
 from bifrost.build import ovs, programs, series
 from bifrost.lab.counters import counting
 from bifrost.lab.machine import DEBIAN_FIRMWARE
 from bifrost.lab.stream import Stream, transfer
 from bifrost.lab.switch import Switch
 from bifrost.lint.files import checkout_files
-from bifrost.package import clean_system, release
+from bifrost.package import release
 from bifrost.steps import output
 
 from packages.system import minimal_debian

@@ -8,7 +8,7 @@ gets every byte, in order.
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from bifrost.bench.neighbour import (
+from bifrost.bench.micro.neighbour import (
     FEW_GUESTS,
     MANY_FLOWS,
     MANY_GUESTS,

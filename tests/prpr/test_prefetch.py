@@ -6,7 +6,7 @@ import struct
 
 import pytest
 from bifrost.lab.process import TIMEOUT, wait_for
-from bifrost.launch.platforms import Host
+from bifrost_vm.platforms import Host
 
 from prpr.frontend import (
     FRAME,

@@ -4,7 +4,7 @@
 import socket
 
 import pytest
-from bifrost.bench.neighbour import guests, port
+from bifrost.bench.micro.neighbour import guests, port
 from bifrost.lab.process import TIMEOUT, wait_for
 from bifrost.lab.switch import PEER_DEVICE, PEER_MAC
 from scapy.layers.inet import IP, TCP

@@ -2,8 +2,8 @@
 """Which PMD results `make bench-prpr` calls a miss."""
 
 import pytest
-from bifrost.bench.prpr import BULK_MERGE_RATIO, CASES, pmd_row
-from bifrost.bench.prpr_pmd import Cost
+from bifrost.bench.micro.prpr import BULK_MERGE_RATIO, CASES, pmd_row
+from bifrost.bench.micro.prpr_pmd import Cost
 
 
 @pytest.mark.parametrize(

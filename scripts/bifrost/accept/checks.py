@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
+from bifrost_vm.check.finding import SKIP, Finding, judge
+
 from ..lab.counters import counting, growth, unbounced_share
 from ..lab.guest import Guest
 from ..lab.process import wait_for
 from ..lab.stream import Stream, transfer
 from ..lab.switch import Switch
-from ..launch.check.finding import SKIP, Finding, judge
 
 MIB = 1 << 20
 SYSFS = "/sys/kernel/mm/zcio"

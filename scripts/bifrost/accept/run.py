@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from bifrost_vm.check import emulator, kernel
+from bifrost_vm.check.finding import FAIL, OK, WARN, Finding, failed, table
+from bifrost_vm.check.firmware import check as check_firmware
+from bifrost_vm.platforms import PLATFORMS, Host
+from bifrost_vm.vm import QEMU
+
 from .. import paths
 from ..errors import BifrostError
 from ..lab.guest import Guest
 from ..lab.machine import DEFAULT_POOL, Machine, firmware
 from ..lab.switch import Switch
-from ..launch.check import emulator, kernel
-from ..launch.check.finding import FAIL, OK, WARN, Finding, failed, table
-from ..launch.check.firmware import check as check_firmware
-from ..launch.platforms import PLATFORMS, Host
-from ..launch.vm import QEMU
 from . import checks
 
 VERSION = 1

@@ -12,7 +12,7 @@ from ..steps import say
 from .configurations import CONFIGURATIONS
 from .measure import Cost, measure
 from .transfers import DIRECTIONS, parse_options
-from .workloads import MIB
+from .workloads.catalogue import MIB
 
 type Results = dict[tuple[str, str], Cost]
 

@@ -11,7 +11,7 @@ from ..errors import BifrostError
 from ..lab.counters import bounces, counting
 from ..lab.guest import Guest
 from ..lab.stream import Stream, transfer
-from .workloads import MIB
+from .workloads.catalogue import MIB
 
 # With less, a transfer does not count as zero-copy.
 ZERO_COPY_SHARE = 0.9

@@ -7,6 +7,7 @@ from .. import cache, paths
 from ..steps import output
 from .source import package_version
 
+SOURCES = paths.CHECKOUT / "programs"
 CFLAGS = ("-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE")
 
 
@@ -23,8 +24,8 @@ def compile_c(source: Path, *flags: str) -> Path:
 
 
 def linked(name: str) -> Path:
-    """Return one of the programs in scripts/guest."""
-    return compile_c(paths.CHECKOUT / f"scripts/guest/{name}.c", "-lssl", "-lcrypto")
+    """Return one of the programs in programs/tls."""
+    return compile_c(SOURCES / f"tls/{name}.c", "-lssl", "-lcrypto")
 
 
 def stream() -> Path:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .. import cache, debian, lines, packages, paths
+from .. import cache, debian, lines, paths, prerequisites
 from ..errors import BifrostError
 from ..steps import output, step
 
@@ -29,7 +29,7 @@ def record_versions() -> dict[str, str]:
         for project in (LINUX, OVS)
         if project.user_tree.exists()
     }
-    recorded = (LINUX.package, *packages.RECORDED)
+    recorded = (LINUX.package, *prerequisites.RECORDED)
     found = {name: replaced.get(name) or package_version(name) for name in recorded}
     paths.OUT.mkdir(exist_ok=True)
     rows = (f"{name} {version}\n" for name, version in found.items())

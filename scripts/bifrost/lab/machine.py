@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bifrost_vm import ovmf, qemu
+from bifrost_vm.platforms import ENCRYPTING, PLATFORMS, Host
+from bifrost_vm.vm import CBIT, ROOT_TAG, Vm
+
 from .. import paths, sandbox
 from ..errors import BifrostError
-from ..launch import ovmf, qemu
-from ..launch.platforms import ENCRYPTING, PLATFORMS, Host
-from ..launch.vm import CBIT, ROOT_TAG, Vm
 
 INIT = paths.CHECKOUT / "scripts/guest/init"
 DEFAULT_POOL = "128M"

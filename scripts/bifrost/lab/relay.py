@@ -9,7 +9,6 @@ import struct
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
 from ..build import programs
 from ..errors import BifrostError
@@ -72,7 +71,7 @@ class Relay:
 @contextmanager
 def relayed(switch: Switch, seed: int) -> Iterator[Relay]:
     """Put a relay in a switch's wire for a block. It does no damage until it is asked to."""
-    program = programs.compile_c(Path(__file__).with_suffix(".c"))
+    program = programs.compile_c(programs.SOURCES / "relay.c")
     switch.run(ADD_VETH)
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     ours.settimeout(TIMEOUT)

@@ -5,8 +5,9 @@ import argparse
 import subprocess
 from contextlib import ExitStack
 
+from bifrost_vm.platforms import PLATFORMS, Host
+
 from ..build import kernel
-from ..launch.platforms import PLATFORMS, Host
 from ..steps import say
 from .guest import Guest
 from .machine import DEFAULT_POOL, Machine, choose_platform

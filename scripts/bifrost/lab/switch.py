@@ -11,10 +11,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from bifrost_vm.ovs import pairs, plain
+
 from .. import paths
 from ..build import ovs
 from ..errors import BifrostError
-from ..launch.ovs import pairs, plain
 from ..steps import Argv, output
 from .process import TIMEOUT, Daemon
 

@@ -8,7 +8,7 @@ import tempfile
 from email.utils import formatdate
 from pathlib import Path
 
-from .. import packages, paths
+from .. import paths, prerequisites
 from ..build import module, ovs
 from ..steps import output, step
 
@@ -32,7 +32,8 @@ def _gather(source: Path, version: str) -> None:
     texts = [(paths.CHECKOUT / name).read_text() for name in LICENCES]
     (source / "debian/copyright").write_text("\n".join([*texts, COMMON_LICENCES, ""]))
     (source / "debian/changelog").write_text(
-        f"bifrost ({version}) {packages.SUITE}; urgency=medium\n\n  * Built by `make packages`.\n\n"
+        f"bifrost ({version}) {prerequisites.SUITE}; urgency=medium\n\n"
+        "  * Built by `make packages`.\n\n"
         f" -- Bifrost <bifrost@localhost>  {formatdate(localtime=True)}\n"
     )
 

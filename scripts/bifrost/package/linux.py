@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from .. import cache, packages, paths
+from .. import cache, paths, prerequisites
 from ..build import kernel
 from ..build.source import LINUX
 from ..steps import step
@@ -27,7 +27,7 @@ def build(version: str) -> list[Path]:
     variables = (
         f"LOCALVERSION=-{version}",
         f"KDEB_PKGVERSION={_upstream_version()}+bifrost{version}-1",
-        f"KDEB_CHANGELOG_DIST={packages.SUITE}",
+        f"KDEB_CHANGELOG_DIST={prerequisites.SUITE}",
         "KDEB_SOURCENAME=linux-bifrost",
         "KDEB_COMPRESS=zstd",
         "DEBEMAIL=bifrost@localhost",

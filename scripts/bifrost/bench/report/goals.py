@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Bifrost's targets, and whether results meet them."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from ...lines import DEFAULT, Line
+from .results import Results, Spread
+
+# How many times bifrost's cost `cvm` and `vanilla` should have, at least.
+SPEED_UPS = {
+    "tls-receive*": (2.25, 1.65),
+    "tls-send*": (1.35, 1.02),
+    "memcached-256k": (1.5, 1.2),
+    "memcached-256k-4cpu": (1.5, 1.2),
+    "redis-256k": (1.5, 1.2),
+    "redis-256k-4cpu": (1.5, 1.2),
+    "nginx-256k": (1.25, 1.0),
+    "nginx-256k-4cpu": (1.25, 1.0),
+}
+# What replaces those on another line. Stock 7.3 bounces what it receives once, and 6.12 twice.
+LINE_SPEED_UPS = {"7.3": {"tls-receive*": (2.0, 1.5)}}
+# The same for `cvm` in every other workload.
+NO_HARM = 0.97
+OTTR_COST = 1.04
+NO_POOL_COST = 1.03
+CIPHER_SPEED = 0.98
+POOL_MB = 200
+
+
+class Verdict(NamedTuple):
+    """One target. It has no value if a run failed or is yet to come."""
+
+    subject: str
+    measure: str
+    value: float | None
+    bound: float
+    at_least: bool = True
+
+    @property
+    def word(self) -> str:
+        """The judgement."""
+        if self.value is None:
+            return "NO FIGURE"
+        met = self.value >= self.bound if self.at_least else self.value <= self.bound
+        return "meets" if met else "MISSES"
+
+    @property
+    def target(self) -> str:
+        """The bound, as text."""
+        return f"{'≥' if self.at_least else '≤'} {self.bound:g}"
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return self.word
+        # Enough digits that a miss never reads as equal to its bound.
+        digits = 3 if self.word != "meets" and round(self.value, 2) == self.bound else 2
+        return f"{self.value:.{digits}f} {self.word} {self.target}"
+
+
+def speed_ups(workload: str, line: Line = DEFAULT) -> dict[str, float]:
+    """Return a workload's targets, by baseline."""
+    for pattern, bounds in (SPEED_UPS | LINE_SPEED_UPS.get(line.name, {})).items():
+        if fnmatchcase(workload, pattern):
+            return dict(zip(("cvm", "vanilla"), bounds, strict=True))
+    return {"cvm": NO_HARM}
+
+
+def is_headline(workload: str) -> bool:
+    """Tell whether the paper's workload is to be made faster, and not merely kept as fast."""
+    return "vanilla" in speed_ups(workload)
+
+
+def _median(spread: Spread | None) -> float | None:
+    return spread.median if spread else None
+
+
+def speed_up(results: Results, workload: str, baseline: str) -> Verdict:
+    """Judge a workload against one of its baselines."""
+    value = _median(results.ratio(workload, baseline, "bifrost"))
+    bound = speed_ups(workload, results.line)[baseline]
+    return Verdict(workload, f"{baseline} ÷ bifrost", value, bound)
+
+
+def others(results: Results) -> Iterator[Verdict]:
+    """Judge all that was planned, but for the speed-ups."""
+    cells = results.plan.cells
+    for over, under, bound in (("bifrost", "no-ottr", OTTR_COST), ("no-pool", "cvm", NO_POOL_COST)):
+        for workload in (name for name in cells if {over, under} <= set(cells[name])):
+            value = _median(results.ratio(workload, over, under))
+            yield Verdict(workload, f"cost, {over} ÷ {under}", value, bound, at_least=False)
+    for workload in filter(is_headline, cells):
+        if {"bifrost", "cvm"} <= set(cells[workload]):
+            value = _median(results.ratio(workload, "bifrost", "cvm", "mbit_per_second"))
+            yield Verdict(workload, "throughput, bifrost ÷ cvm", value, 1)
+    if peaks := peak_pool_mb(results):
+        workload = max(peaks, key=lambda name: peaks[name])
+        yield Verdict(workload, "highest pool use, MB", peaks[workload], POOL_MB, at_least=False)
+    for name in dict.fromkeys(timing.implementation for timing in results.cipher):
+        timings = (each for each in results.cipher if each.implementation == name)
+        worst = min(timings, key=lambda each: each.stock / each.single)
+        measure = f"native speed ÷ stock, at worst ({worst.direction}, {worst.place})"
+        yield Verdict(name, measure, worst.stock / worst.single, CIPHER_SPEED)
+
+
+def peak_pool_mb(results: Results) -> dict[str, float]:
+    """Return each workload's peak use of the pool."""
+    peaks = {
+        name: results.spread(name, "bifrost", "peak_pool_bytes") for name in results.plan.cells
+    }
+    return {name: peak.high / 1e6 for name, peak in peaks.items() if peak}

@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The minimal Debian in which the packages are tested. This runs on the host too."""
+
+import os
+from pathlib import Path
+
+from . import debian
+from .errors import BifrostError
+
+# apt may install these and what they need. It installs only what a package or a test asks for.
+DEPENDENCIES = (
+    "dkms",
+    "gcc",
+    "initramfs-tools",
+    "kmod",
+    "libdpdk-dev",
+    "libelf1t64",
+    "make",
+    "openvswitch-switch-dpdk",
+    "python3",
+)
+# What makes the tree a machine that boots from a disk, and answers the lab.
+GUEST = ("e2fsprogs", "iproute2", "qemu-guest-agent", "systemd-sysv", "udev")
+# The driver of the lab's wire.
+HOST = ("librte-net-af-packet25",)
+
+
+def archive() -> Path:
+    """Return the system, as a tar file."""
+    return debian.minimal_system((*DEPENDENCIES, *GUEST, *HOST))
+
+
+def prepare(_arguments: list[str]) -> None:
+    """Fetch it."""
+    if os.geteuid():
+        raise BifrostError("dpkg needs more than one user id; run: sudo make test-packages")
+    debian.install_host_packages()
+    archive()
