@@ -3,7 +3,7 @@
 
 from contextlib import closing, contextmanager
 
-from prpr.traffic import counting
+from support.prpr import counting
 from support.traffic import send
 
 SIZE = 1 << 19

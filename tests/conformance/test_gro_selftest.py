@@ -10,7 +10,7 @@ from bifrost.build.source import linux
 from bifrost.lab.switch import PEER_DEVICE, PEER_MAC
 
 from conformance.wires import use_jumbo_frames
-from prpr.traffic import counting
+from support.prpr import counting
 
 # All but "ack" have a case that must merge.
 MERGING_GROUPS = ["data", "flags", "tcp", "ip", "large"]

@@ -11,7 +11,7 @@ from bifrost.lab.switch import BRIDGE, Switch
 
 from conformance.checks import assert_merged, capturing
 from conformance.wires import add_veth, plug
-from prpr.traffic import counting
+from support.prpr import counting
 from support.traffic import send
 
 CPUS = sorted(os.sched_getaffinity(0))[-2:]

@@ -14,7 +14,7 @@ from scapy.layers.l2 import Ether
 from scapy.utils import checksum
 
 from conformance.checks import capturing, flows
-from prpr.traffic import NEEDS_CHECKSUM, TCP_CHECKSUM_AT, VNET_HEADER, counting, from_the_bridge
+from support.prpr import NEEDS_CHECKSUM, TCP_CHECKSUM_AT, VNET_HEADER, counting, from_the_bridge
 
 DISCARD = 9
 SEGMENTS = 40

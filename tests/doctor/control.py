@@ -11,9 +11,9 @@ from bifrost.lab.process import wait_for
 from bifrost_guest import cli  # noqa: F401
 from prometheus_client.parser import text_string_to_metric_families
 
-from doctor.client import connected
-from doctor.servers import PORT
 from support.connection import same
+from support.openssl_client import connected
+from support.servers import PORT
 
 STATUSES = {"note": 0, "warning": 3, "error": 4}
 # Enough to make a connection busy.

@@ -11,7 +11,7 @@ from bifrost.build.programs import compile_c
 from bifrost.lab.process import wait_for
 
 from doctor.control import SIZE
-from doctor.servers import PORT, SETTINGS, Server
+from support.servers import PORT, SETTINGS, Server
 
 
 class Unhelped(Server):

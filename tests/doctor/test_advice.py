@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 import pytest
 from bifrost.lab.process import wait_for
 
-from doctor.client import CHACHA_FIRST, Client, connected, negotiated
 from doctor.control import (
     BULK,
     doctor,
@@ -21,9 +20,10 @@ from doctor.control import (
     verdicts,
 )
 from doctor.other_servers import Asyncio, Haproxy, Node, Postgres
-from doctor.servers import PORT, Memcached, Nginx, Redis, running
 from doctor.upstreams import PEER, upstreams
 from support.connection import Connection
+from support.openssl_client import CHACHA_FIRST, Client, connected, negotiated
+from support.servers import PORT, Memcached, Nginx, Redis, running
 
 
 def advice(host, server, cause, *options, ktls=False):

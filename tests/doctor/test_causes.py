@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing
 import pytest
 from bifrost import paths
 
-from doctor.client import connected
 from doctor.control import SIZE, doctor, exchange, metrics, only, run, status, verdicts, watching
-from doctor.servers import PORT, Nginx, Redis, running
 from support.bpf import XDP_PASS
 from support.connection import start_tls
+from support.openssl_client import connected
 from support.records import Direction
+from support.servers import PORT, Nginx, Redis, running
 
 STRICT = "/sys/kernel/mm/zcio/strict"
 ETH_P_ALL = 3

@@ -12,9 +12,9 @@ import pytest
 from bifrost.lab.process import TIMEOUT
 from bifrost.steps import output
 
-from doctor.client import CHACHA_FIRST, Client, negotiated
 from doctor.control import BULK, is_zero_copy, round_trip
-from doctor.servers import PORT, SETTINGS, Memcached, Nginx, Redis, running
+from support.openssl_client import CHACHA_FIRST, Client, negotiated
+from support.servers import PORT, SETTINGS, Memcached, Nginx, Redis, running
 
 SERVERS = pytest.mark.parametrize("server", [Nginx(), Redis(), Memcached()], ids=lambda s: s.name)
 AES_128, AES_256 = "ECDHE-ECDSA-AES128-GCM-SHA256", "ECDHE-ECDSA-AES256-GCM-SHA384"

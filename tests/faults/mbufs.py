@@ -11,8 +11,8 @@ from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
 from faults.ports import counted
-from guest_rules.control import in_force
-from prpr import hoard
+from support import hoard
+from support.rules import in_force
 
 BURST = 32
 SIZE = 1000

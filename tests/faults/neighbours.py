@@ -9,9 +9,9 @@ import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
 
-from bifrost.bench.micro.neighbour import MANY_FLOWS, NIC, Load, drain, port, send
-from bifrost.bench.micro.prpr_pmd import EAL, Traffic, program
+from bifrost.lab.neighbours import MANY_FLOWS, NIC, Load, drain, port, send
 from bifrost.lab.process import wait_for
+from bifrost.lab.virtio_user import EAL, Traffic, program
 
 from support.connection import meanwhile
 

@@ -10,7 +10,7 @@ from bifrost.lab.switch import PEER_DEVICE, Switch
 from faults import second_nic
 from faults.queues import QUEUES
 from faults.transfer import BOTH_WAYS, Transfer
-from prpr import hoard
+from support import hoard
 from support.guests import booted
 from support.host import SEED, Host
 from support.leaks import assert_all_back

@@ -11,9 +11,9 @@ from faults.ports import port_disabled
 from faults.rig import running
 from faults.table import cases
 from faults.transfer import Transfer
-from guest_rules.control import FILES, in_force
 from support.host import Host
 from support.leaks import assert_pages_back, driver_unbound
+from support.rules import FILES, in_force
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import pytest
 from bifrost.lab import crowd, usage
 from bifrost.lab.counters import counting
 
-from prpr import traffic
 from support.leaks import assert_all_back
 from support.pool import SYSFS
+from support.prpr import counting as switch_counting
 
 # The pool and the guest's memory, in MiB. The guest clears its pool, so the host needs that much.
 SIZES = [
@@ -31,7 +31,7 @@ def test_every_connection_is_zero_copy(guest, count):
     with (
         crowd.gathered(guest, count) as connections,
         counting(guest) as zcio,
-        traffic.counting(guest) as prpr,
+        switch_counting(guest) as prpr,
         connections.backlog(),
     ):
         assert usage.pool_pages(guest) * usage.PAGE_SIZE > 0.9 * size

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from bifrost.errors import BifrostError
 from bifrost.lab.process import TIMEOUT, wait_for
 
-from prpr.traffic import counting
 from support import pumps, traffic
+from support.prpr import counting
 from support.records import TLS12, TLS13
 
 # Small, so that a slow guest soon drains what is queued.

@@ -3,8 +3,8 @@
 
 import pytest
 
-from guest_rules.control import loaded
 from support.host import Host
+from support.rules import loaded
 
 # Spelled out, so that no test depends on the shipped defaults.
 PORT = {

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 import pytest
 from bifrost.lab.process import wait_for
 
-from guest_rules.control import await_in_force, in_force, loaded, read, rules, write
 from support.bpf import XDP_PASS
+from support.rules import await_in_force, in_force, loaded, read, rules, write
 
 NOBODY = ("setpriv", "--reuid=65534")
 SAVED = ("--file", "/tmp/saved/rules.conf")

@@ -7,10 +7,10 @@ import pytest
 from bifrost.build import module as builder
 from bifrost.lab.process import wait_for
 
-from conformance.test_mid_transfer import gro_hw_off, merged_in_a_stretch, streaming, xdp
-from guest_rules.control import PROMPTLY, in_force, read, rules, write
-from prpr.traffic import LONGEST
 from support.bpf import XDP_FLAGS_SKB_MODE, XDP_PASS
+from support.merging import gro_hw_off, merged_in_a_stretch, streaming, xdp
+from support.prpr import LONGEST
+from support.rules import PROMPTLY, in_force, read, rules, write
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import pytest
 from bifrost.lab.process import TIMEOUT, wait_for
 from bifrost.lab.switch import PEER_DEVICE
 
-from guest_rules.control import FILES, granted, loaded, read, settle
 from guest_rules.frames import BAD_ANSWERS, ETHERTYPE, HELLO, SET, Frame, address, non_answers
+from support.rules import FILES, granted, loaded, read, settle
 
 
 class Backend:

@@ -11,9 +11,9 @@ import pytest
 from bifrost.lab.process import wait_for
 from bifrost.lab.switch import PEER_DEVICE
 
-from guest_rules.control import in_force, write
 from guest_rules.frames import ACK, ETHERTYPE, GET, HELLO, RESET, SET, Frame, address
 from support.host import Host
+from support.rules import in_force, write
 
 pytestmark = pytest.mark.usefixtures("module")
 

@@ -7,7 +7,9 @@ import pytest
 from bifrost.build import module as builder
 from bifrost.lab.process import wait_for
 
-from guest_rules.control import (
+from support.bpf import XDP_DROP, XDP_PASS
+from support.prpr import MIB, transfer
+from support.rules import (
     FILES,
     PROMPTLY,
     RULES,
@@ -18,8 +20,6 @@ from guest_rules.control import (
     settle,
     write,
 )
-from prpr.traffic import MIB, transfer
-from support.bpf import XDP_DROP, XDP_PASS
 
 pytestmark = pytest.mark.usefixtures("module")
 

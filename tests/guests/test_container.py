@@ -6,7 +6,7 @@ import re
 from contextlib import contextmanager
 
 import pytest
-from bifrost.bench.micro.container import ADDRESS, NAMESPACE, NETWORK, ContainedStream
+from bifrost.lab.container import ADDRESS, NAMESPACE, NETWORK, ContainedStream
 from bifrost.lab.stream import transfer
 
 from guests.stalls import SIZE, exchange, zero_copy_both_ways

@@ -3,27 +3,17 @@
 
 import errno
 import os
-import struct
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import pytest
 
+from hostile.read_sock import read_sock
 from support.connection import SOL_TLS, TLS_RX_EXPECT_NO_PAD, same
-from support.host import KNOBS
 from support.records import MAX_PAYLOAD, TLS12, TLS13
 
 SIZE = 2 * MAX_PAYLOAD + 5000
 # The last two are the cases in which recvmsg() would decrypt straight into its caller's buffer.
 MODES = {"tls1.3": (TLS13, 0), "tls1.3-no-pad": (TLS13, 1), "tls1.2": (TLS12, 0)}
-
-
-@contextmanager
-def read_sock(host, sock):
-    """The knob fails with EFAULT if the skb that it is given has a page in the pool."""
-    with closing(host.remote.module("io").FileIO(f"{KNOBS}/read_sock", "r+")) as knob:
-        knob.write(struct.pack("i", sock.fileno()))
-        descriptor = knob.fileno()
-        yield lambda size: host.os.read(descriptor, size)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from hostile.test_kernel_readers import read_sock
+from hostile.read_sock import read_sock
 from support.connection import SOL_TLS, TLS_RX, same
 from support.lines import needs
 from support.reader import KEY_UPDATE

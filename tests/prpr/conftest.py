@@ -3,7 +3,7 @@
 
 import pytest
 
-from prpr.traffic import DEFAULTS
+from support.prpr import DEFAULTS
 
 
 @pytest.fixture(scope="module")

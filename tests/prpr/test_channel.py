@@ -4,7 +4,7 @@
 import struct
 from collections import namedtuple
 
-from prpr.traffic import MIB, counting, helper, transfer
+from support.prpr import MIB, counting, helper, transfer
 
 FRAME = struct.Struct("!6s6sH4sBBBx8sBxHIIBBHI10x")
 Message = namedtuple(

@@ -7,8 +7,8 @@ import pytest
 from bifrost.lab.counters import growth, interrupts
 from bifrost.lab.process import wait_for
 
-from prpr.traffic import MIB, connect, counting, helper, transfer, transferring
 from support.leaks import assert_mbufs_back
+from support.prpr import MIB, connect, counting, helper, transfer, transferring
 
 ECHO_PORT = 7007
 LONGEST = {"prpr-irq-interval-us": 50000, "prpr-timeout-us": 50000, "prpr-max-timeout-us": 50000}

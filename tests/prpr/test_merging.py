@@ -9,7 +9,7 @@ from bifrost.lab.switch import BRIDGE, PEER_DEVICE, PEER_IPV4, PEER_MAC
 from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
-from prpr.traffic import LONGEST, MIB, counting, from_the_bridge, transfer
+from support.prpr import LONGEST, MIB, counting, from_the_bridge, transfer
 
 WIRE_SEGMENTS = 8 * MIB // 1448
 

@@ -8,7 +8,8 @@ gets every byte, in order.
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from bifrost.bench.micro.neighbour import (
+from bifrost.lab.counters import growth
+from bifrost.lab.neighbours import (
     FEW_GUESTS,
     MANY_FLOWS,
     MANY_GUESTS,
@@ -21,12 +22,11 @@ from bifrost.bench.micro.neighbour import (
     send,
     set_options,
 )
-from bifrost.lab.counters import growth
 from bifrost.lab.switch import SETTINGS
 
-from prpr import hoard
-from prpr.traffic import LONGEST
+from support import hoard
 from support.leaks import assert_mbufs_back
+from support.prpr import LONGEST
 
 VICTIM, NEIGHBOUR = 1, 2
 # Whole trains of 45, and more than a ring holds.

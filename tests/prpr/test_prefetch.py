@@ -19,7 +19,7 @@ from prpr.frontend import (
     Frontend,
     bare_switch,
 )
-from prpr.traffic import MIB, transfer
+from support.prpr import MIB, transfer
 
 PORT = "looped"
 BURST = 8

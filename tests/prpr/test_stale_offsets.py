@@ -4,14 +4,14 @@
 import socket
 
 import pytest
-from bifrost.bench.micro.neighbour import guests, port
+from bifrost.lab.neighbours import guests, port
 from bifrost.lab.process import TIMEOUT, wait_for
 from bifrost.lab.switch import PEER_DEVICE, PEER_MAC
 from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
-from prpr import hoard
-from prpr.traffic import LONGEST, NEEDS_CHECKSUM, TCP_CHECKSUM_AT, VNET_HEADER, from_the_bridge
+from support import hoard
+from support.prpr import LONGEST, NEEDS_CHECKSUM, TCP_CHECKSUM_AT, VNET_HEADER, from_the_bridge
 
 GUEST = port(1)
 ETHERNET = Ether(src=PEER_MAC, dst="02:00:00:00:00:01")

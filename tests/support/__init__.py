@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What the tests of the guest kernel share."""
+"""The rigs that tests of more than one subject share."""

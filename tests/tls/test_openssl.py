@@ -2,9 +2,9 @@
 """An unmodified OpenSSL program gets zero copy."""
 
 import pytest
-from bifrost.bench.measure import measure
 from bifrost.errors import BifrostError
 from bifrost.lab.counters import bounces, counting, unbounced_share
+from bifrost.lab.measure import measure
 from bifrost.lab.stream import Stream, transfer
 
 SIZE = 2 << 20

@@ -11,13 +11,13 @@ import termios
 import pytest
 from bifrost.lab.process import wait_for
 
-from doctor.client import connected
-from doctor.servers import PORT, Nginx, running
 from support.connection import SO_SNDBUFFORCE, SOL_TLS, TLS_RX, TLS_SET_RECORD_TYPE, TLS_TX, same
 from support.host import Host
 from support.lines import needs
+from support.openssl_client import connected
 from support.reader import KEY_UPDATE
 from support.records import HANDSHAKE, TLS12, Direction
+from support.servers import PORT, Nginx, running
 
 SIZE = 200_000
 

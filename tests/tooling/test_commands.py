@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from bifrost import paths
 from bifrost.__main__ import TARGETS
-from bifrost.bench.configurations import CONFIGURATIONS
 from bifrost.build.source import LINUX
 from bifrost.lab.process import TIMEOUT
 from bifrost.steps import output
@@ -80,7 +79,7 @@ def test_demo_prints_every_row_and_says_what_it_is():
     assert process.returncode == 0, text
     table = text[text.index("instr/byte") :].split("\n\n")[0].splitlines()[1:]
     rows = [line.split()[-6:] for line in table]
-    assert [name for name, *_ in rows] == [*CONFIGURATIONS] * 2
+    assert [name for name, *_ in rows] == ["vanilla", "cvm", "zc", "prpr", "bifrost"] * 2
     bounced = {name: float(figures[2]) for name, *figures in rows[:5]}
     assert bounced["vanilla"] == 0 <= bounced["bifrost"] < 0.02
     assert bounced["cvm"] > FACTS.receive_bounces

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ..build import kernel, ovs, source
 from ..lab.guest import Guest
+from ..lab.measure import Cost, measure
 from ..lab.switch import Switch
 from ..steps import say
 from .configurations import CONFIGURATIONS
-from .measure import Cost, measure
 from .transfers import DIRECTIONS, parse_options
 from .workloads.catalogue import MIB
 

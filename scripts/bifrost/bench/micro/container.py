@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ... import paths
 from ...errors import BifrostError
+from ...lab.container import NETWORK, ContainedStream
 from ...lab.counters import counting
 from ...lab.guest import Guest
 from ...lab.stream import Stream, transfer
@@ -21,21 +21,7 @@ from ..workloads.catalogue import MIB
 # Each run's instructions per byte, by direction and configuration.
 type Results = dict[tuple[str, str], list[float]]
 
-NETWORK = paths.CHECKOUT / "scripts/guest/container"
-NAMESPACE, ADDRESS = "container", "172.17.0.2"
 BASELINE, COMPARED = "cvm", ("zc", "bifrost")
-
-
-class ContainedStream(Stream):
-    """A transfer whose server is in the container. The client dials the guest's address."""
-
-    def command(self, role: str, guest: Guest, port: int) -> list[str]:
-        """Return the command line of the server or of the client."""
-        argv = super().command(role, guest, port)
-        if role != "server":
-            return argv
-        inside = (ADDRESS if word == guest.ipv4 else word for word in argv)
-        return ["ip", "netns", "exec", NAMESPACE, *inside]
 
 
 def _cost(guest: Guest, stream: Stream) -> float:

@@ -8,8 +8,9 @@ from statistics import median
 from typing import NamedTuple
 
 from ...errors import BifrostError
+from ...lab.virtio_user import EAL, program, traffic
 from ...steps import output
-from .prpr_pmd import EAL, LONG_TRY, PAIRS, Case, Pair, by_placement, program, round_trips, traffic
+from .prpr_pmd import LONG_TRY, PAIRS, Case, Meter, Pair, by_placement, round_trips
 
 MANY_FLOWS = 640
 CASES = (
@@ -76,8 +77,9 @@ def pmd_row(case: Case, placement: str, rounds: list[Pair]) -> Row:
 
 def _pmd(pairs: int, packets: int) -> Iterator[Row]:
     with traffic() as running:
+        meter = Meter(running)
         for case in CASES:
-            for placement, rounds in by_placement(running.compare(case, pairs, packets)).items():
+            for placement, rounds in by_placement(meter.compare(case, pairs, packets)).items():
                 yield pmd_row(case, placement, rounds)
 
 

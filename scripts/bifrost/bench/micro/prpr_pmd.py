@@ -1,27 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What PRPR costs an OVS PMD thread, between two virtio-user ports."""
 
-import json
-import os
-import re
-import socket
-import subprocess
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ...build.ovs import with_libprpr
-from ...build.programs import SOURCES
-from ...errors import BifrostError
-from ...lab.process import TIMEOUT, wait_for
-from ...lab.switch import Switch
-from ...steps import output, tail
+from ...lab.virtio_user import Traffic
 
-EAL = ("--no-huge", "-m", "256", "--no-pci", "--no-shconf", "--no-telemetry", "--log-level=error")
-PORTS = ("sender", "receiver")
-POLLING = {"pmd-sleep-max": "0"}
 ROUNDS = 21
 # OVS counts the time that a PMD is preempted as work. A round is therefore the best of some tries,
 # each about one time slice long.
@@ -88,71 +74,29 @@ def by_placement(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
     return kept if kept and high > FAR * low else {"": list(pairs)}
 
 
-def program(name: str) -> Path:
-    """Return one of the benchmark's DPDK programs."""
-    libraries = output(["pkg-config", "--libs", "libdpdk"]).split()
-    # Tuned as OVS is. DPDK's own flags would split each AVX2 load in two.
-    flags = ("-O2", "-mtune=generic", *libraries)
-    return with_libprpr("gcc", [SOURCES / f"dpdk/{name}.c"], *flags)
+class Meter:
+    """Times the kinds of traffic that prpr_traffic.c makes."""
 
-
-class Traffic:
-    """The running generator, and the switch that it loads."""
-
-    def __init__(self, switch: Switch, process: "subprocess.Popen[str]", log: Path) -> None:
-        self.switch = switch
-        self._process = process
-        self._log = log
-
-    def ask(self, request: str = "") -> list[str]:
-        """Write to the generator, and return the words of its next line."""
-        requests, replies = self._process.stdin, self._process.stdout
-        if not requests or not replies:
-            raise BifrostError("the traffic generator has no pipes")
-        requests.write(request)
-        requests.flush()
-        if not (reply := replies.readline()):
-            raise BifrostError(f"the traffic generator ended:\n{tail(self._log)}")
-        return reply.split()
+    def __init__(self, running: Traffic) -> None:
+        self._running = running
 
     @cached_property
     def _pmd_thread(self) -> str:
-        names = Path(f"/proc/{self.switch.vswitchd.process.pid}/task").glob("*/comm")
+        names = Path(f"/proc/{self._running.switch.vswitchd.process.pid}/task").glob("*/comm")
         return next(name.parent.name for name in names if name.read_text().startswith("pmd-c"))
 
-    def _busy_cycles(self) -> int:
-        """Ask without ovs-appctl, which takes longer to start than a try takes to run."""
-        request = {"id": 0, "method": "dpif-netdev/pmd-stats-show", "params": []}
-        with socket.socket(socket.AF_UNIX) as control:
-            control.settimeout(TIMEOUT)
-            control.connect(str(self.switch.directory / "ovs-vswitchd.ctl"))
-            control.sendall(json.dumps(request).encode())
-            reply = b""
-            while part := control.recv(1 << 16):
-                reply += part
-                with suppress(json.JSONDecodeError):
-                    report = json.loads(reply)["result"]
-                    return sum(map(int, re.findall(r"\n +processing cycles: (\d+)", report)))
-        raise BifrostError(f"ovs-vswitchd did not answer:\n{tail(self.switch.vswitchd.log)}")
-
-    def timed(self, request: str) -> tuple[int, list[int]]:
-        """Return the PMD's busy cycles during a request, and the numbers in the reply."""
-        if len(os.sched_getaffinity(0)) == 1:
-            raise BifrostError("the PMD benchmark needs two CPUs")
-        before = self._busy_cycles()
-        reply = list(map(int, self.ask(request)))
-        return self._busy_cycles() - before, reply
-
     def _try(self, kind: str, packets: int) -> Cost:
-        cycles, (sent, received, waited) = self.timed(f"{kind} {packets} {self._pmd_thread}\n")
+        cycles, (sent, received, waited) = self._running.timed(
+            f"{kind} {packets} {self._pmd_thread}\n"
+        )
         return Cost(cycles / sent, sent / received, preempted=waited > NEGLIGIBLE * cycles)
 
     def _round_trip(self) -> int:
-        return int(self.ask("ping\n")[0])
+        return int(self._running.ask("ping\n")[0])
 
     def _round(self, case: Case, mode: str, packets: int) -> Cost:
-        self.switch.set_options("receiver", {"prpr": mode})
-        self.ask(f"linux {LINUX_BUFFER[mode]}\n" if case.like_linux else "testpmd\n")
+        self._running.switch.set_options("receiver", {"prpr": mode})
+        self._running.ask(f"linux {LINUX_BUFFER[mode]}\n" if case.like_linux else "testpmd\n")
         # This uses up the last round's buffers.
         self._try(case.kind, WARM_UP)
         before = self._round_trip()
@@ -176,31 +120,3 @@ class Traffic:
         clean = [(on, off) for on, off in rounds if not on.preempted and not off.preempted]
         kept = clean if len(clean) > pairs // 4 else rounds
         return sorted(kept, key=lambda pair: pair[0].cycles / pair[1].cycles)
-
-
-@contextmanager
-def traffic(
-    generator: str = "prpr_traffic",
-    ports: Sequence[str] = PORTS,
-    settings: Mapping[str, str] = POLLING,
-) -> Iterator[Traffic]:
-    """Start OVS on the last CPU, and the generator on the first. Port 0 sends to port 1."""
-    argv = [str(program(generator)), *EAL, "-l", str(min(os.sched_getaffinity(0)))]
-    with Switch(settings) as switch:
-        switch.vsctl("del-port", "wire")
-        for number, port in enumerate(ports):
-            path = switch.directory / port
-            switch.add_port(port, "dpdkvhostuserclient", {"vhost-server-path": path})
-            argv.append(f"--vdev=net_virtio_user{number},path={path},server=1,queue_size=1024")
-        switch.ofctl("del-flows")
-        switch.ofctl("add-flow", f"priority=0,in_port={ports[0]},actions=output:{ports[1]}")
-        log = switch.directory / "traffic.log"
-        pipe = subprocess.PIPE
-        with (
-            log.open("w") as errors,
-            subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=errors, text=True) as process,
-        ):
-            running = Traffic(switch, process, log)
-            running.ask()
-            wait_for("the ports", lambda: all(map(switch.can_send, ports)))
-            yield running

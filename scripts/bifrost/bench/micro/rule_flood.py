@@ -10,7 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 from ...errors import BifrostError
-from .prpr_pmd import Traffic, traffic
+from ...lab.virtio_user import Traffic, traffic
 
 PORTS = ("sender", "receiver", "flooder", "sink")
 ROUNDS = 21

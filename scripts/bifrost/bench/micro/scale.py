@@ -10,10 +10,10 @@ from ...errors import BifrostError
 from ...lab import crowd, usage
 from ...lab.counters import counting
 from ...lab.guest import Guest
+from ...lab.measure import ZERO_COPY_SHARE
 from ...lab.switch import Switch
 from ...steps import say
 from ..configurations import CONFIGURATIONS
-from ..measure import ZERO_COPY_SHARE
 from ..workloads.catalogue import MIB
 
 CONNECTIONS = (100, 1000)

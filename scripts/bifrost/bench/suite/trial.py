@@ -9,8 +9,8 @@ from ...errors import BifrostError
 from ...lab import counters
 from ...lab.guest import Guest
 from ...lab.machine import Machine
+from ...lab.measure import ZERO_COPY_SHARE
 from ..configurations import VARIANTS
-from ..measure import ZERO_COPY_SHARE
 from ..report.results import Run
 from ..workloads.catalogue import KIB, MIB, SMALLEST_SHARE, Workload
 from ..workloads.generators import Job, Outcome

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..errors import BifrostError
-from ..lab.counters import bounces, counting
-from ..lab.guest import Guest
-from ..lab.stream import Stream, transfer
-from .workloads.catalogue import MIB
+from .counters import bounces, counting
+from .guest import Guest
+from .stream import Stream, transfer
 
+MIB = 1 << 20
 # With less, a transfer does not count as zero-copy.
 ZERO_COPY_SHARE = 0.9
 
