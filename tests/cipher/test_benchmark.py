@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from bifrost.bench.micro import cipher
-from bifrost.bench.report import goals
 from bifrost_vm.platforms import Host
 
 
@@ -25,10 +24,6 @@ def test_only_a_miss_is_marked(
     monkeypatch.setattr(cipher, "measure", lambda _arguments: [timing])
     assert cipher.main([]) == 0
     assert capsys.readouterr().out.endswith(f"{ending}\n")
-
-
-def test_the_report_has_the_same_target() -> None:
-    assert cipher.TARGET == goals.CIPHER_SPEED
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ...lines import DEFAULT, Line
+from ..micro import cipher
 from .results import Results, Spread
 
 # How many times bifrost's cost `cvm` and `vanilla` should have, at least.
@@ -25,7 +26,6 @@ LINE_SPEED_UPS = {"7.3": {"tls-receive*": (2.0, 1.5)}}
 NO_HARM = 0.97
 OTTR_COST = 1.04
 NO_POOL_COST = 1.03
-CIPHER_SPEED = 0.98
 POOL_MB = 200
 
 
@@ -101,7 +101,7 @@ def others(results: Results) -> Iterator[Verdict]:
         timings = (each for each in results.cipher if each.implementation == name)
         worst = min(timings, key=lambda each: each.stock / each.single)
         measure = f"native speed ÷ stock, at worst ({worst.direction}, {worst.place})"
-        yield Verdict(name, measure, worst.stock / worst.single, CIPHER_SPEED)
+        yield Verdict(name, measure, worst.stock / worst.single, cipher.TARGET)
 
 
 def peak_pool_mb(results: Results) -> dict[str, float]:
