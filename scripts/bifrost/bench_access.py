@@ -38,7 +38,10 @@ def report_parser() -> argparse.ArgumentParser:
         prog="make bench-report ARGS=", description="Show stored results again."
     )
     parser.add_argument("file", nargs="?", help="the default is the newest in build/bench")
-    parser.add_argument("--docs", action="store_true", help="also rewrite docs/performance.*")
+    parser.add_argument("--docs", action="store_true", help="also put them in docs/results.md")
+    parser.add_argument(
+        "--redraw", action="store_true", help="only draw the docs again from docs/results.json"
+    )
     parser.add_argument("--profile", action="store_true", help="list the costliest functions")
     return parser
 

@@ -1,52 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""From stored runs to verdicts, tables, the HTML report and the docs."""
+"""From stored runs to verdicts, tables and the HTML report."""
 
 import base64
 import json
 import re
-import shutil
 from contextlib import suppress
 from xml.etree import ElementTree as ET
 
 import pytest
-from bifrost.bench.micro.cipher import Timing
 from bifrost.bench.report import goals, render
-from bifrost.bench.report.results import Plan, Results, Run, Section, load
-from bifrost.bench.suite import profile
+from bifrost.bench.report.results import Run, Section, load
 from bifrost.errors import BifrostError
-
-COSTS = {
-    "tls-receive": {
-        "vanilla": (6, 6.4, 9),
-        "cvm": (9, 10, 11),
-        "bifrost": (5, 4, 3),
-        "no-ottr": (3.8, 3.8, 3.8),
-    },
-    "redis-1k": {"vanilla": (90, 90, 90), "cvm": (96.9, 96.9, 96.9), "bifrost": (100, 100, 100)},
-}
-
-
-@pytest.fixture
-def results():
-    def run(workload, name, number, cost):
-        figures = {"cost": cost, "mbit_per_second": 1000 / cost, "peak_pool_bytes": 30e6}
-        functions = {"tcp_ack": cost / 4, profile.USER_SPACE: cost * 3 / 4}
-        return Run(workload, name, number, "", figures, profile.by_kind(functions), functions)
-
-    plan = Plan("emulated", {name: list(row) for name, row in COSTS.items()}, 3, 1, ["cipher"])
-    runs = [
-        run(workload, name, number, cost)
-        for workload, row in COSTS.items()
-        for name, costs in row.items()
-        for number, cost in enumerate(costs, 1)
-    ]
-    cipher = [Timing("aesni", "send", "cache", 0.5, 0.6, 0.52)]
-    return Results(plan, "2026-01-01", {"processor": "test"}, runs, cipher)
-
-
-@pytest.fixture
-def page(tmp_path):
-    return shutil.copy(render.PAGE, tmp_path / "performance.md")
 
 
 def spoil(results, error="it broke"):
@@ -177,29 +141,3 @@ def test_any_number_is_shown_or_refused(results, tmp_path, extreme):
         file.write_text(changed)
         with suppress(BifrostError):
             assert not re.search(r"\b(inf|nan)\b", render.text(load(file), profile=True))
-
-
-def test_the_docs_change_only_between_their_marks(results, page):
-    before = page.read_text()
-    render.write_docs(results, page)
-    after, plot = page.read_text(), page.with_suffix(".svg").read_text()
-    assert "| tls-receive | 4.00 ±25% | 2.50 meets ≥ 2.25 | 1.60 MISSES ≥ 1.65 |" in after
-    assert render.GENERATED.sub("", after) == render.GENERATED.sub("", before)
-    assert "0.62" in "".join(ET.fromstring(plot).itertext())
-    render.write_docs(results, page)
-    assert (page.read_text(), page.with_suffix(".svg").read_text()) == (after, plot)
-
-
-def test_results_with_errors_stay_out_of_the_docs(results, page):
-    spoil(results)
-    with pytest.raises(BifrostError, match="it broke"):
-        render.write_docs(results, page)
-    assert page.read_text() == render.PAGE.read_text()
-
-
-def test_results_of_another_line_stay_out_of_the_docs(results, page):
-    results.setup["linux-source-7.3"] = "7.3.8-1"
-    with pytest.raises(BifrostError, match=r"these results are of 7\.3"):
-        render.write_docs(results, page)
-    assert page.read_text() == render.PAGE.read_text()
-    assert not page.with_suffix(".svg").exists()

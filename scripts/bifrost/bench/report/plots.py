@@ -18,6 +18,9 @@ WIDTH = 9
 # Text stays text, and the same results give the same file.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "bifrost"}
 
+# The median, lowest and highest ratio, by workload and configuration.
+Bars = dict[str, dict[str, list[float]]]
+
 
 def _start(height: float) -> tuple[Figure, Any]:
     figure = Figure(figsize=(WIDTH, height), layout="constrained")
@@ -35,26 +38,28 @@ def _svg(figure: Figure) -> str:
     return text.getvalue()[text.getvalue().index("<svg") :]
 
 
-def cost(results: Results, workloads: Iterable[str]) -> str:
-    """Plot each configuration's cost against the plain VM's. Whiskers span the rounds."""
+def bars(results: Results, workloads: Iterable[str]) -> Bars:
+    """Return each configuration's cost against the plain VM's."""
     rows = {
-        workload: bars
+        workload: {
+            name: [round(each, 4) for each in ratio]
+            for name in COLOURS
+            if (ratio := results.ratio(workload, name, "vanilla"))
+        }
         for workload in workloads
-        if (
-            bars := {
-                name: ratio
-                for name in COLOURS
-                if (ratio := results.ratio(workload, name, "vanilla"))
-            }
-        )
     }
+    return {workload: row for workload, row in rows.items() if row}
+
+
+def draw_cost(rows: Bars, unit: str, *, emulated: bool) -> str:
+    """Plot costs against the plain VM's. Whiskers span the rounds."""
     if not rows:
         return ""
-    figure, axes = _start(1.1 + 0.19 * sum(len(bars) + 1 for bars in rows.values()))
+    figure, axes = _start(1.1 + 0.19 * sum(len(row) + 1 for row in rows.values()))
     position, ticks, handles = 0, [], {}
-    for bars in rows.values():
-        ticks.append(position + (len(bars) - 1) / 2)
-        for name, (median, low, high) in bars.items():
+    for row in rows.values():
+        ticks.append(position + (len(row) - 1) / 2)
+        for name, (median, low, high) in row.items():
             whiskers = [[median - low], [high - median]]
             handles[name] = axes.barh(
                 position, median, 0.9, xerr=whiskers, color=COLOURS[name], error_kw={"lw": 0.8}
@@ -65,16 +70,16 @@ def cost(results: Results, workloads: Iterable[str]) -> str:
     handles["plain VM"] = axes.axvline(1, color="black", linestyle="--", linewidth=1)
     axes.set_yticks(ticks, rows)
     axes.set_ylim(position - 1, -1)
-    emulated = "emulated CVM; " if results.plan.platform in {"emulated", "kvm"} else ""
-    axes.set_xlabel(f"Guest {results.cost_unit} against the plain VM ({emulated}less is better)")
+    caveat = "emulated CVM; " if emulated else ""
+    axes.set_xlabel(f"Guest {unit} against the plain VM ({caveat}less is better)")
     figure.legend(handles.values(), handles, loc="outside upper center", ncols=5, frameon=False)
     return _svg(figure)
 
 
-def headline(results: Results) -> str:
-    """Plot the cost of the paper's workloads, on one vCPU and one stream."""
-    names = filter(goals.is_headline, results.plan.cells)
-    return cost(results, (name for name in names if "-4" not in name))
+def cost(results: Results, workloads: Iterable[str]) -> str:
+    """Plot the cost of some workloads."""
+    emulated = results.plan.platform in {"emulated", "kvm"}
+    return draw_cost(bars(results, workloads), results.cost_unit, emulated=emulated)
 
 
 def breakdown(results: Results) -> str:
@@ -111,8 +116,8 @@ def pool(results: Results) -> str:
     if not peaks:
         return ""
     figure, axes = _start(1 + 0.22 * len(peaks))
-    bars = axes.barh(list(peaks), list(peaks.values()), color=COLOURS["bifrost"])
-    axes.bar_label(bars, fmt="%.0f", padding=3, size=9)
+    drawn = axes.barh(list(peaks), list(peaks.values()), color=COLOURS["bifrost"])
+    axes.bar_label(drawn, fmt="%.0f", padding=3, size=9)
     axes.axvline(goals.POOL_MB, color="black", linestyle="--", linewidth=1)
     axes.set_ylim(len(peaks), -1)
     axes.set_xlabel("Peak use of the pool in MB; the line is the target, and the paper's figure")

@@ -1,22 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Results on the terminal, as one HTML file, and in the docs. Also `make bench-report`."""
+"""Results on the terminal and as one HTML file. Also `make bench-report`."""
 
 import base64
-import re
 import textwrap
 from pathlib import Path
 
 import jinja2
 
-from ... import lines, paths
+from ... import paths
 from ...bench_access import RESULTS_FILE, report_parser
-from ...errors import BifrostError
 from ...steps import say
-from . import goals, paper, plots, tables
+from . import goals, manual, paper, plots, tables
 from .results import DIRECTORY, Results, load, newest
 
-PAGE = paths.CHECKOUT / "docs/performance.md"
-GENERATED = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 LINE = 100
 
 
@@ -50,36 +46,6 @@ def html(results: Results) -> str:
     )
 
 
-def write_docs(results: Results, page: Path) -> None:
-    """Replace the figures in a page, and the plot beside it."""
-    plot, old = plots.headline(results), page.read_text()
-    if results.line != lines.DEFAULT:
-        raise BifrostError(
-            f"{page.name} has the figures of Linux {lines.DEFAULT.name}, "
-            f"and these results are of {results.line.name}; name another file"
-        )
-    if errors := tables.errors(results):
-        raise BifrostError(f"results with errors do not go in the docs: {errors[0]}")
-    if not plot:
-        raise BifrostError("the results have none of the paper's workloads against vanilla")
-    if not GENERATED.search(old):
-        raise BifrostError(f"{page.name} has lost the comments that mark its results")
-    shown = (
-        tables.speed_ups(results),
-        tables.other_targets(results),
-        tables.against_paper(results),
-        tables.breakdown(results),
-        tables.latency(results),
-    )
-    parts = [
-        *(textwrap.fill(paragraph, LINE) for paragraph in tables.description(results)),
-        *(table.markdown() for table in shown if table.rows),
-        textwrap.fill(f"{paper.NOTE} {paper.OTHER_FIGURES}", LINE),
-    ]
-    page.write_text(GENERATED.sub(lambda _: "\n" + "\n\n".join(parts) + "\n\n", old))
-    page.with_suffix(".svg").write_text(f"<!-- SPDX-License-Identifier: BSD-3-Clause -->\n{plot}")
-
-
 def publish(results: Results, page: Path, *, profile: bool) -> None:
     """Print the results, and write the report."""
     print("", text(results, profile=profile), "", sep="\n", flush=True)
@@ -88,13 +54,23 @@ def publish(results: Results, page: Path, *, profile: bool) -> None:
     say(f"Report: {paths.on_host(page)}")
 
 
+def _write_docs(results: Results | None) -> None:
+    manual.write(paths.CHECKOUT, results)
+    say(f"Docs: {paths.on_host(paths.CHECKOUT / manual.PAGE)}")
+
+
 def main(arguments: list[str]) -> int:
-    """Show a results file."""
-    chosen = report_parser().parse_args(arguments)
+    """Show a results file, or put it in the docs."""
+    options = report_parser()
+    chosen = options.parse_args(arguments)
+    if chosen.redraw:
+        if chosen.file or chosen.docs or chosen.profile:
+            options.error("--redraw takes no file and no other option")
+        _write_docs(None)
+        return 0
     file = Path(chosen.file) if chosen.file else newest()
     results = load(RESULTS_FILE if RESULTS_FILE.exists() else file)
     publish(results, DIRECTORY / f"{file.stem}.html", profile=chosen.profile)
     if chosen.docs:
-        write_docs(results, PAGE)
-        say(f"Docs: {paths.on_host(PAGE)}")
+        _write_docs(results)
     return 0

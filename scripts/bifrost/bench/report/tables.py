@@ -2,7 +2,7 @@
 """Results as tables, for the terminal, the report and the docs alike."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from ..micro import cipher
 from ..workloads.catalogue import WORKLOADS
@@ -23,7 +23,8 @@ NOTES = {
 }
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True)
+class Table:
     """Text in rows. The first `labels` columns are names, and the others figures."""
 
     title: str
@@ -39,7 +40,16 @@ class Table(NamedTuple):
             if column < self.labels or any(row[column] for row in self.rows)
         ]
         headings, *rows = ([row[column] for column in kept] for row in (self.headings, *self.rows))
-        return self._replace(headings=headings, rows=rows)
+        return replace(self, headings=headings, rows=rows)
+
+    def without(self, names: list[str]) -> "Table":
+        """Return it without those names' rows. A row with no name belongs to the one above."""
+        rows, owner = [], ""
+        for row in self.rows:
+            owner = row[0] or owner
+            if owner not in names:
+                rows.append(row)
+        return replace(self, rows=rows)
 
     def text(self) -> str:
         """Lay it out for a terminal."""
@@ -219,6 +229,21 @@ def native_cipher(results: Results) -> Table:
     return Table(title, list(cipher.HEADINGS), [each.cells() for each in results.cipher], labels=3)
 
 
+def cipher_speeds(results: Results) -> Table:
+    """Return the speed of single access against stock, with and without stock's copies."""
+    columns = list(dict.fromkeys((each.direction, each.place) for each in results.cipher))
+    cells: dict[tuple[str, str], dict[tuple[str, str], str]] = {}
+    for each in results.cipher:
+        name, column = each.implementation, (each.direction, each.place)
+        verdict = goals.Verdict(name, "", each.stock / each.single, cipher.TARGET)
+        cells.setdefault((name, "stock"), {})[column] = str(verdict)
+        with_copies = f"{each.bounced / each.single:.2f}"
+        cells.setdefault((name, "stock with bounce copies"), {})[column] = with_copies
+    rows = [[*names, *(row.get(each, "") for each in columns)] for names, row in cells.items()]
+    headings = ["Driver", "Speed against", *(", ".join(each).capitalize() for each in columns)]
+    return Table("The speed of single access", headings, rows, labels=2)
+
+
 def errors(results: Results) -> list[str]:
     """Return what went wrong."""
     return [
@@ -226,6 +251,11 @@ def errors(results: Results) -> list[str]:
         for run in results.runs
         if run.error
     ] + [f"{name}: {each.error}" for name, each in results.sections.items() if each.error]
+
+
+def platform_note(results: Results) -> str:
+    """Return how much of the CVM was real."""
+    return NOTES.get(results.plan.platform, f"The CVM is real, on {results.plan.platform}.")
 
 
 def description(results: Results) -> list[str]:
@@ -236,7 +266,7 @@ def description(results: Results) -> list[str]:
         f"{name} {value}" for name, value in results.setup.items() if name != "builds"
     )
     paragraphs = [
-        NOTES.get(plan.platform, f"The CVM is real, on {plan.platform}."),
+        platform_note(results),
         f"{results.started}: rounds {plan.rounds}; MiB in a run {plan.mib}; {setup}.",
     ]
     if len(results.runs) < planned:

@@ -4,6 +4,7 @@
 import argparse
 import importlib
 import io
+import os
 import re
 import time
 from contextlib import closing, redirect_stdout
@@ -46,10 +47,14 @@ def _build(results: Results) -> None:
     # The others start from the stock kernel's objects.
     images = [kernel.build(each) for each in sorted(flavours, key=lambda each: each != "stock")]
     products = [image.parent for image in images] + ([ovs.build()] if images else [])
+    host = Host()
     _note_setup(
         results,
         {
-            "processor": Host().cpu("model name"),
+            "processor": host.cpu("model name"),
+            # A hypervisor may give several generations one name.
+            "processor model": f"family {host.cpu('cpu family')}, model {host.cpu('model')}",
+            "cores": str(len(os.sched_getaffinity(0))),
             **source.record_versions(),
             **{name: source.package_version(name) for name in SERVER_PACKAGES},
             "builds": " ".join(product.name for product in products),
