@@ -122,6 +122,7 @@ def test_qemu(tmp_path):
         ({"cpu": "EPYC-Milan"}, "cpu", "set cpu = EPYC-Milan-v2"),
         ({"rx_ring": 256}, "ring-size", "set rx-ring = 1024"),
         ({"queues": 32}, "pool-size", "set zcio = 512M"),
+        ({"queues": 16}, "pool-size", "up to 96 of its 128 MiB"),
         ({"cbit": 47}, "cbit", "set cbit = 51"),
     ],
 )
@@ -135,6 +136,16 @@ def test_what_one_guest_needs(make_host, describe, keys, name, words):
     found = faults(guest.check(host, description.load(describe(platform="snp", **keys))))
     assert list(found) == [name]
     assert words in found[name]
+
+
+@pytest.mark.parametrize(
+    ("queues", "pool", "rings"), [(1, 128, 22), (1, 256, 28), (1, 1024, 32), (32, 512, 254)]
+)
+def test_rings_are_counted_with_their_large_buffers(make_host, describe, queues, pool, rings):
+    vm = description.load(describe(platform="snp", memory="2G", queues=queues, zcio=f"{pool}M"))
+    found = [each for each in guest.check(make_host("snp"), vm) if each.name == "pool-size"]
+    assert not faults(found)
+    assert f"up to {rings} of its {pool} MiB" in str(found[0])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What one guest needs of the host: its files, its memory, its processor and its rings."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -11,8 +12,8 @@ from ..vm import RX_RING, Vm
 from . import memory
 from .finding import FAIL, OK, WARN, Finding, judge
 
-# What a receive ring needs for each entry, at most. It takes more only if there is room.
-ENTRY_KIB = 4
+# The sizes of receive buffers, as choose_size() in kernel/net/zcio/ring.c picks them.
+PAGE_KIB, LARGE_KIB = 4, (32, 16, 8)
 # Every processor with SNP has VAES, but these models of QEMU's hide it.
 WITHOUT_VAES = re.compile(r"EPYC(-IBPB|(-Rome)?(-v[0-9]+)?|-Milan(-v1)?)")
 SHARED_BACKEND = re.compile(r'share=(on|yes|true)|"share": *true|memory-backend-(memfd|shm)')
@@ -40,14 +41,27 @@ def _files(vm: Vm) -> Iterator[Finding]:
         yield Finding("files", OK, f"all {len(needs)} are there")
 
 
+def _rings_mib(entries: int, pool: int) -> int:
+    """Return the most that receive buffers take of a pool. Idle rings keep them."""
+    share, held = (pool << 10) * 3 // 4, 0
+    # A buffer of n pages is posted only while receiving holds under 1/n of its share.
+    for size in LARGE_KIB:
+        count = min(entries, (share * PAGE_KIB // size - held) // size)
+        held, entries = held + count * size, entries - count
+    return math.ceil((held + entries * PAGE_KIB) / 1024)
+
+
 def _rings(vm: Vm) -> Iterator[Finding]:
     if vm.port.get("prpr", "off") != "off":
         seen = f"{vm.rx_ring} entries; a merged packet takes up to 45"
         yield judge("ring-size", vm.rx_ring >= RX_RING, seen, f"set rx-ring = {RX_RING}", WARN)
     if pool := pool_mib(vm.zcio or ""):
-        rings = vm.queues * vm.rx_ring * ENTRY_KIB >> 10
-        seen = f"receive rings keep up to {rings} of its {pool} MiB"
-        yield judge("pool-size", pool >= 2 * rings, seen, f"set zcio = {4 * rings}M", WARN)
+        entries = vm.queues * vm.rx_ring
+        rings = _rings_mib(entries, pool)
+        seen = f"receive rings keep up to {rings} of its {pool} MiB, even when idle"
+        # In a pool of four pages for each entry, they take just under half.
+        fix = f"set zcio = {4 * entries * PAGE_KIB >> 10}M"
+        yield judge("pool-size", pool >= 2 * rings, seen, fix, WARN)
 
 
 def check(host: Host, vm: Vm) -> Iterator[Finding]:
