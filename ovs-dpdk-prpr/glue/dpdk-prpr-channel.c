@@ -4,9 +4,16 @@
  * the guest, so it logs nothing and leaves the database alone. */
 
 #include <config.h>
-#include "dpdk-prpr-private.h"
+#include "dpdk-prpr-channel.h"
 
-#include "packets.h"
+#include <limits.h>
+
+#include <rte_mbuf.h>
+#include <rte_vhost.h>
+
+#include "dpdk-prpr-deadline.h"
+#include "dpdk-prpr-frames.h"
+#include "dpdk-prpr-irq.h"
 #include "timeval.h"
 
 /* A token comes each millisecond: 100 requests a second. */
@@ -23,54 +30,34 @@ dpdk_prpr_channel_init(struct dpdk_prpr *port)
     token_bucket_init(&port->requests, 1, TOKENS_PER_REQUEST * REQUEST_BURST);
 }
 
-static inline bool
-is_ip(const struct rte_mbuf *pkt)
+/* Delivers all that the port holds, and puts the channel's rules in force. */
+void
+dpdk_prpr_channel_apply_rules(struct dpdk_prpr *port)
+    OVS_REQUIRES(port->lock)
 {
-    const struct eth_header *eth = rte_pktmbuf_mtod(pkt, void *);
+    struct prpr_rules rules = prpr_channel_rules(&port->channel);
+    int vid = dpdk_prpr_vid(port);
 
-    return OVS_LIKELY(pkt->data_len >= sizeof *eth)
-           && (OVS_LIKELY(eth->eth_type == htons(ETH_TYPE_IP))
-               || eth->eth_type == htons(ETH_TYPE_IPV6));
-}
+    for (int i = 0; i < 2 * port->n_queues; i++) {
+        struct dpdk_prpr_ring *ring = dpdk_prpr_port_ring(port, i);
 
-/* Moves the rule frames in 'pkts' to 'frames', and returns how many. */
-static inline int
-extract_rule_frames(struct rte_mbuf **pkts, int cnt, struct rte_mbuf **frames)
-{
-    int n_frames = 0;
-    int i = 0;
-
-    while (i < cnt && is_ip(pkts[i])) {
-        i++;
-    }
-    for (; i < cnt; i++) {
-        struct rte_mbuf *pkt = pkts[i];
-
-        if (prpr_frame_claimed(rte_pktmbuf_mtod(pkt, void *), pkt->data_len)) {
-            frames[n_frames++] = pkt;
-        } else {
-            pkts[i - n_frames] = pkt;
+        rte_spinlock_lock(ring->lock);
+        dpdk_prpr_ring_flush(ring, vid);
+        if (ring->engine) {
+            prpr_set_rules(ring->engine, &rules,
+                           port->channel.families & PRPR_STATE_IPV4,
+                           port->channel.families & PRPR_STATE_IPV6);
         }
+        ring->irq.interval_us = rules.irq_interval_us;
+        rte_spinlock_unlock(ring->lock);
     }
-    return n_frames;
 }
 
-/* Drops the rule frames in 'pkts', and returns how many packets remain. */
-int
-dpdk_prpr_channel_filter(struct rte_mbuf **pkts, int cnt)
-{
-    struct rte_mbuf *frames[PRPR_BURST];
-    int n_frames = extract_rule_frames(pkts, cnt, frames);
-
-    if (OVS_UNLIKELY(n_frames)) {
-        rte_pktmbuf_free_bulk(frames, n_frames);
-    }
-    return cnt - n_frames;
-}
-
+/* Copies 'message' to the guest.  Returns false if there is no room. */
 static bool
 send_message(struct dpdk_prpr *port, int vid,
              const struct prpr_message *message)
+    OVS_REQUIRES(port->lock)
 {
     struct dpdk_prpr_ring *ring = &port->queues[0].to_guest;
     struct rte_mbuf *frame;
@@ -84,7 +71,9 @@ send_message(struct dpdk_prpr *port, int vid,
     frame->pkt_len = frame->data_len = PRPR_FRAME_BYTES;
 
     rte_spinlock_lock(ring->lock);
-    sent = dpdk_prpr_ring_inject(ring, vid, frame);
+    sent = rte_vhost_enqueue_burst(vid, ring->vring, &frame, 1);
+    dpdk_prpr_irq_send(ring, vid);
+    dpdk_prpr_ring_arm(ring);
     rte_spinlock_unlock(ring->lock);
 
     rte_pktmbuf_free(frame);
@@ -101,6 +90,7 @@ rules_equal(const struct prpr_rules *a, const struct prpr_rules *b)
 
 static void
 answer(struct dpdk_prpr *port, int vid, const struct rte_mbuf *frame)
+    OVS_REQUIRES(port->lock)
 {
     struct prpr_rules before = prpr_channel_rules(&port->channel);
     struct prpr_message request, ack;
@@ -113,7 +103,7 @@ answer(struct dpdk_prpr *port, int vid, const struct rte_mbuf *frame)
 
     ack = prpr_channel_answer(&port->channel, &request);
     if (!rules_equal(&before, &ack.rules)) {
-        dpdk_prpr_apply_rules(port);
+        dpdk_prpr_channel_apply_rules(port);
     }
     port->counters[DPDK_PRPR_rule_requests]++;
     port->counters[DPDK_PRPR_rule_refused] += ack.status != PRPR_STATUS_OK;
@@ -127,9 +117,10 @@ answer(struct dpdk_prpr *port, int vid, const struct rte_mbuf *frame)
 int
 dpdk_prpr_channel_recv(struct dpdk_prpr *port, int vid,
                        struct rte_mbuf **pkts, int cnt)
+    OVS_EXCLUDED(port->lock)
 {
     struct rte_mbuf *frames[PRPR_BURST];
-    int n_frames = extract_rule_frames(pkts, cnt, frames);
+    int n_frames = dpdk_prpr_extract_frames(pkts, cnt, frames);
 
     if (OVS_LIKELY(!n_frames)) {
         return cnt;
@@ -151,9 +142,10 @@ dpdk_prpr_channel_recv(struct dpdk_prpr *port, int vid,
     return cnt - n_frames;
 }
 
-/* Schedules a HELLO, unless PRPR is off.  Needs the port's 'lock'. */
+/* Schedules a HELLO, unless PRPR is off. */
 void
 dpdk_prpr_channel_greet(struct dpdk_prpr *port)
+    OVS_REQUIRES(port->lock)
 {
     port->hello_tries = port->options.mode != PRPR_MODE_OFF ? HELLO_TRIES : 0;
     port->next_hello = LLONG_MIN;
@@ -163,6 +155,7 @@ dpdk_prpr_channel_greet(struct dpdk_prpr *port)
 /* Tries to send the HELLO that is due. */
 void
 dpdk_prpr_channel_run(struct dpdk_prpr *port, int vid)
+    OVS_EXCLUDED(port->lock)
 {
     long long int now = time_msec();
 

@@ -12,12 +12,14 @@
 #endif
 
 #include <config.h>
-#include "dpdk-prpr-private.h"
+#include "dpdk-prpr-irq.h"
 
 #include <limits.h>
 
 #include <rte_vhost.h>
 
+#include "dpdk-prpr-port.h"
+#include "ovs-thread.h"
 #include "timeval.h"
 
 enum intercept_state {
@@ -87,6 +89,7 @@ ring_mapped_size(const struct dpdk_prpr_ring *ring, int vid)
  * that polls the queue tries again: the guest may be waiting for it. */
 void
 dpdk_prpr_irq_send(struct dpdk_prpr_ring *ring, int vid)
+    OVS_REQUIRES(ring->lock)
 {
     ring->irq_deadline = LLONG_MAX;
     if (!ring->irq_owed) {
@@ -109,6 +112,7 @@ dpdk_prpr_irq_send(struct dpdk_prpr_ring *ring, int vid)
  * and ours may not.  A spurious interrupt is harmless and settles both. */
 void
 dpdk_prpr_irq_restart(struct dpdk_prpr_ring *ring, int vid)
+    OVS_REQUIRES(ring->lock)
 {
     ring->irq_owed |= ring->port->options.mode != PRPR_MODE_OFF;
     dpdk_prpr_irq_send(ring, vid);
@@ -119,6 +123,7 @@ dpdk_prpr_irq_restart(struct dpdk_prpr_ring *ring, int vid)
 void
 dpdk_prpr_irq_burst(struct dpdk_prpr_ring *ring, int vid, bool wanted,
                     struct rte_mbuf **pkts, int cnt)
+    OVS_REQUIRES(ring->lock)
 {
     struct dpdk_prpr *port = ring->port;
     long long int now, deadline;

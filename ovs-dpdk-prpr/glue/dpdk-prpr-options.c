@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The "prpr" keys of an Interface's options column. */
-
 #include <config.h>
-#include "dpdk-prpr-private.h"
+#include "dpdk-prpr-options.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#include "prpr/engine.h"
 #include "smap.h"
+#include "util.h"
 
 #define MODE_KEY "prpr"
 
@@ -135,4 +135,13 @@ dpdk_prpr_options_format(const struct dpdk_prpr_options *options,
             smap_add_format(args, numbers[i].key, "%"PRIu32, value);
         }
     }
+}
+
+/* Returns how many segments each of a port's 'n_queues' queues may hold. */
+uint32_t
+dpdk_prpr_queue_budget(const struct dpdk_prpr_options *options, int n_queues)
+{
+    uint32_t share = options->port_budget / MAX(n_queues, 1);
+
+    return MAX(MIN(options->queue_budget, share), PRPR_MIN_BUDGET);
 }

@@ -11,19 +11,21 @@
  * file's locks, and nothing waits for another lock while it holds those. */
 
 #include <config.h>
-#include "dpdk-prpr-private.h"
+#include "dpdk-prpr-prefetch.h"
 
 #include <linux/virtio_config.h>
 
 #include <rte_vhost.h>
 
+#include "ovs-thread.h"
 #include "prpr/ring.h"
+#include "util.h"
 
 struct dpdk_prpr_view {
     PADDED_MEMBERS(CACHE_LINE_SIZE,
         rte_spinlock_t lock;
-        bool open;
-        struct prpr_ring ring;
+        bool open OVS_GUARDED;
+        struct prpr_ring ring OVS_GUARDED;
     );
 };
 
@@ -104,6 +106,7 @@ find_started(int vid)
 
 static enum rte_vhost_msg_result
 before_message(int vid, void *message OVS_UNUSED)
+    OVS_EXCLUDED(mutex)
 {
     struct dpdk_prpr_prefetch *prefetch;
 
@@ -123,6 +126,7 @@ before_message(int vid, void *message OVS_UNUSED)
 
 static enum rte_vhost_msg_result
 after_message(int vid, void *message OVS_UNUSED)
+    OVS_EXCLUDED(mutex)
 {
     struct dpdk_prpr_prefetch *prefetch;
 
@@ -139,6 +143,7 @@ after_message(int vid, void *message OVS_UNUSED)
 /* Call this from 'new_device', while no thread sends to the port. */
 void
 dpdk_prpr_prefetch_start(struct dpdk_prpr_prefetch *prefetch, int vid)
+    OVS_EXCLUDED(mutex)
 {
     static const struct rte_vhost_user_extern_ops ops = {
         .pre_msg_handle = before_message,
@@ -170,6 +175,7 @@ dpdk_prpr_prefetch_start(struct dpdk_prpr_prefetch *prefetch, int vid)
 /* Once this returns, no thread reads the guest's memory through a view. */
 void
 dpdk_prpr_prefetch_stop(struct dpdk_prpr_prefetch *prefetch)
+    OVS_EXCLUDED(mutex)
 {
     ovs_mutex_lock(&mutex);
     stop(prefetch);
@@ -179,6 +185,7 @@ dpdk_prpr_prefetch_stop(struct dpdk_prpr_prefetch *prefetch)
 /* No thread may be sending to the port. */
 void
 dpdk_prpr_prefetch_destroy(struct dpdk_prpr_prefetch *prefetch)
+    OVS_EXCLUDED(mutex)
 {
     dpdk_prpr_prefetch_stop(prefetch);
     free_cacheline(prefetch->views);
@@ -186,15 +193,15 @@ dpdk_prpr_prefetch_destroy(struct dpdk_prpr_prefetch *prefetch)
     prefetch->n_views = 0;
 }
 
-/* Prepares for 'cnt' packets on 'ring', whose 'lock' the caller holds.  Finds
- * 'places' for the engine to prefetch, and returns how many.  If 'places' is
- * NULL, the packets will pass the engine by, and this prefetches for them. */
+/* Prepares to copy 'cnt' packets to the receive ring 'vring', whose 'tx_lock'
+ * the caller holds.  Fills 'places' with addresses for the engine to prefetch.
+ * If the packets will bypass the engine, pass NULL, and this function
+ * prefetches their buffers itself.  Returns how many addresses it found. */
 unsigned int
-dpdk_prpr_prefetch(struct dpdk_prpr_ring *ring, const void **places,
-                   unsigned int cnt)
+dpdk_prpr_prefetch(struct dpdk_prpr_prefetch *prefetch, int vring,
+                   const void **places, unsigned int cnt)
 {
-    struct dpdk_prpr_prefetch *prefetch = &ring->port->prefetch;
-    int qid = ring->vring / 2;
+    int qid = vring / 2;
     struct dpdk_prpr_view *view;
     unsigned int found = 0;
     uint16_t next, used;
@@ -206,13 +213,11 @@ dpdk_prpr_prefetch(struct dpdk_prpr_ring *ring, const void **places,
     view = &prefetch->views[qid];
     rte_spinlock_lock(&view->lock);
     if (view->open
-        && !rte_vhost_get_vring_base(prefetch->vid, ring->vring,
-                                     &next, &used)) {
+        && !rte_vhost_get_vring_base(prefetch->vid, vring, &next, &used)) {
         found = places ? prpr_ring_places(&view->ring, next, places, cnt)
                        : prpr_ring_prefetch(&view->ring, next, cnt);
     }
     rte_spinlock_unlock(&view->lock);
 
-    ring->counters[DPDK_PRPR_prefetches] += found;
     return found;
 }

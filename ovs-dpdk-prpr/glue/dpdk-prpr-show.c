@@ -3,15 +3,20 @@
 /* What operators see: "prpr/show", and the status and statistics columns. */
 
 #include <config.h>
-#include "dpdk-prpr-private.h"
+#include "dpdk-prpr-show.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "netdev.h"
 #include "openvswitch/dynamic-string.h"
+#include "ovs-thread.h"
 #include "smap.h"
 #include "unixctl.h"
+
+static struct ovs_mutex mutex = OVS_MUTEX_INITIALIZER;
+static struct ovs_list ports OVS_GUARDED_BY(mutex)
+    = OVS_LIST_INITIALIZER(&ports);
 
 static const char *const counter_names[DPDK_PRPR_N_COUNTERS] = {
 #define COUNTER_NAME(NAME) #NAME,
@@ -32,6 +37,7 @@ struct snapshot {
 
 static void
 snapshot_add_ring(struct snapshot *s, const struct dpdk_prpr_ring *ring)
+    OVS_EXCLUDED(ring->lock)
 {
     rte_spinlock_lock(ring->lock);
     for (int i = 0; i < DPDK_PRPR_N_COUNTERS; i++) {
@@ -48,13 +54,14 @@ snapshot_add_ring(struct snapshot *s, const struct dpdk_prpr_ring *ring)
 
 static void
 snapshot_take(struct snapshot *s, struct dpdk_prpr *port)
+    OVS_EXCLUDED(port->lock)
 {
     rte_spinlock_lock(&port->lock);
     s->channel = port->channel;
     s->rules = prpr_channel_rules(&port->channel);
     s->attached = dpdk_prpr_vid(port) >= 0;
     s->n_queues = port->n_queues;
-    s->queue_budget = dpdk_prpr_queue_budget(port);
+    s->queue_budget = dpdk_prpr_queue_budget(&port->options, port->n_queues);
     s->held = 0;
     memcpy(s->counters, port->counters, sizeof s->counters);
     for (int qid = 0; qid < port->n_queues; qid++) {
@@ -179,17 +186,18 @@ port_format(struct dpdk_prpr *port, struct ds *ds)
 static void
 dpdk_prpr_show(struct unixctl_conn *conn, int argc, const char *argv[],
                void *aux OVS_UNUSED)
+    OVS_EXCLUDED(mutex)
 {
     struct ds ds = DS_EMPTY_INITIALIZER;
     struct dpdk_prpr *port;
 
-    ovs_mutex_lock(&dpdk_prpr_mutex);
-    LIST_FOR_EACH (port, list_node, &dpdk_prpr_ports) {
+    ovs_mutex_lock(&mutex);
+    LIST_FOR_EACH (port, list_node, &ports) {
         if (argc < 2 || !strcmp(argv[1], netdev_get_name(port->netdev))) {
             port_format(port, &ds);
         }
     }
-    ovs_mutex_unlock(&dpdk_prpr_mutex);
+    ovs_mutex_unlock(&mutex);
 
     if (argc > 1 && !ds.length) {
         ds_put_format(&ds, "no vhost-user port is named %s", argv[1]);
@@ -201,7 +209,8 @@ dpdk_prpr_show(struct unixctl_conn *conn, int argc, const char *argv[],
 }
 
 void
-dpdk_prpr_show_init(void)
+dpdk_prpr_show_add(struct dpdk_prpr *port)
+    OVS_EXCLUDED(mutex)
 {
     static struct ovsthread_once once = OVSTHREAD_ONCE_INITIALIZER;
 
@@ -210,4 +219,17 @@ dpdk_prpr_show_init(void)
                                  dpdk_prpr_show, NULL);
         ovsthread_once_done(&once);
     }
+
+    ovs_mutex_lock(&mutex);
+    ovs_list_push_back(&ports, &port->list_node);
+    ovs_mutex_unlock(&mutex);
+}
+
+void
+dpdk_prpr_show_remove(struct dpdk_prpr *port)
+    OVS_EXCLUDED(mutex)
+{
+    ovs_mutex_lock(&mutex);
+    ovs_list_remove(&port->list_node);
+    ovs_mutex_unlock(&mutex);
 }

@@ -3,7 +3,7 @@
 /* The life of a port: its options, its queues and its guest. */
 
 #include <config.h>
-#include "dpdk-prpr-private.h"
+#include "dpdk-prpr-port.h"
 
 #include <limits.h>
 #include <linux/virtio_net.h>
@@ -11,13 +11,17 @@
 
 #include <rte_vhost.h>
 
+#include "dpdk-prpr-channel.h"
+#include "dpdk-prpr-deadline.h"
+#include "dpdk-prpr-irq.h"
+#include "dpdk-prpr-options.h"
+#include "dpdk-prpr-prefetch.h"
+#include "dpdk-prpr-send.h"
+#include "dpdk-prpr-show.h"
 #include "netdev-provider.h"
 #include "openvswitch/vlog.h"
 
 VLOG_DEFINE_THIS_MODULE(dpdk_prpr);
-
-struct ovs_mutex dpdk_prpr_mutex = OVS_MUTEX_INITIALIZER;
-struct ovs_list dpdk_prpr_ports = OVS_LIST_INITIALIZER(&dpdk_prpr_ports);
 
 static atomic_count n_enabled_ports = ATOMIC_COUNT_INIT(0);
 
@@ -30,48 +34,11 @@ dpdk_prpr_in_use(void)
     return atomic_count_get(&n_enabled_ports) > 0;
 }
 
-static struct dpdk_prpr_ring *
-port_ring(struct dpdk_prpr *port, int vring)
-{
-    struct dpdk_prpr_queue *queue = &port->queues[vring / 2];
-
-    return vring % 2 ? &queue->from_guest : &queue->to_guest;
-}
-
-uint32_t
-dpdk_prpr_queue_budget(const struct dpdk_prpr *port)
-{
-    uint32_t share = port->options.port_budget / MAX(port->n_queues, 1);
-
-    return MAX(MIN(port->options.queue_budget, share), PRPR_MIN_BUDGET);
-}
-
-/* Delivers all that the port holds, and puts the channel's rules in force. */
-void
-dpdk_prpr_apply_rules(struct dpdk_prpr *port)
-{
-    struct prpr_rules rules = prpr_channel_rules(&port->channel);
-    int vid = dpdk_prpr_vid(port);
-
-    for (int i = 0; i < 2 * port->n_queues; i++) {
-        struct dpdk_prpr_ring *ring = port_ring(port, i);
-
-        rte_spinlock_lock(ring->lock);
-        dpdk_prpr_ring_flush(ring, vid);
-        if (ring->engine) {
-            prpr_set_rules(ring->engine, &rules,
-                           port->channel.families & PRPR_STATE_IPV4,
-                           port->channel.families & PRPR_STATE_IPV6);
-        }
-        ring->irq.interval_us = rules.irq_interval_us;
-        rte_spinlock_unlock(ring->lock);
-    }
-}
-
 /* Gives each queue a new engine, or none if 'budget' is 0.  The engines merge
- * nothing until the next dpdk_prpr_apply_rules(). */
+ * nothing until the next dpdk_prpr_channel_apply_rules(). */
 static void
 port_replace_engines(struct dpdk_prpr *port, uint32_t budget)
+    OVS_EXCLUDED(port->lock)
 {
     for (int qid = 0; qid < port->n_queues; qid++) {
         struct dpdk_prpr_ring *ring = &port->queues[qid].to_guest;
@@ -96,19 +63,22 @@ port_replace_engines(struct dpdk_prpr *port, uint32_t budget)
 
 static void
 port_start_engines(struct dpdk_prpr *port)
+    OVS_EXCLUDED(port->lock)
 {
     bool enabled = port->options.mode != PRPR_MODE_OFF;
+    uint32_t budget = dpdk_prpr_queue_budget(&port->options, port->n_queues);
 
-    port_replace_engines(port, enabled ? dpdk_prpr_queue_budget(port) : 0);
+    port_replace_engines(port, enabled ? budget : 0);
 
     rte_spinlock_lock(&port->lock);
-    dpdk_prpr_apply_rules(port);
+    dpdk_prpr_channel_apply_rules(port);
     rte_spinlock_unlock(&port->lock);
 }
 
 static void
 port_set_options(struct dpdk_prpr *port,
                  const struct dpdk_prpr_options *options)
+    OVS_EXCLUDED(port->lock)
 {
     bool was_enabled = port->options.mode != PRPR_MODE_OFF;
     bool enabled = options->mode != PRPR_MODE_OFF;
@@ -146,18 +116,13 @@ dpdk_prpr_create(struct netdev *netdev, const struct dpdk_prpr_ops *ops)
 {
     struct dpdk_prpr *port = xzalloc_cacheline(sizeof *port);
 
-    dpdk_prpr_show_init();
-
     port->netdev = netdev;
     port->ops = ops;
     port->options = dpdk_prpr_default_options;
     atomic_init(&port->vid, -1);
     rte_spinlock_init(&port->lock);
     dpdk_prpr_channel_init(port);
-
-    ovs_mutex_lock(&dpdk_prpr_mutex);
-    ovs_list_push_back(&dpdk_prpr_ports, &port->list_node);
-    ovs_mutex_unlock(&dpdk_prpr_mutex);
+    dpdk_prpr_show_add(port);
 
     return port;
 }
@@ -165,10 +130,7 @@ dpdk_prpr_create(struct netdev *netdev, const struct dpdk_prpr_ops *ops)
 void
 dpdk_prpr_destroy(struct dpdk_prpr *port)
 {
-    ovs_mutex_lock(&dpdk_prpr_mutex);
-    ovs_list_remove(&port->list_node);
-    ovs_mutex_unlock(&dpdk_prpr_mutex);
-
+    dpdk_prpr_show_remove(port);
     port_set_options(port, &dpdk_prpr_default_options);
     dpdk_prpr_prefetch_destroy(&port->prefetch);
     free_cacheline(port->queues);
@@ -206,9 +168,11 @@ dpdk_prpr_get_config(const struct dpdk_prpr *port, struct smap *args)
     dpdk_prpr_options_format(&port->options, args);
 }
 
+/* No other thread can see 'ring' yet, so this takes no lock. */
 static void
 ring_init(struct dpdk_prpr_ring *ring, struct dpdk_prpr *port, int vring,
           rte_spinlock_t *lock)
+    OVS_NO_THREAD_SAFETY_ANALYSIS
 {
     atomic_init(&ring->deadline, LLONG_MAX);
     ring->irq_deadline = LLONG_MAX;
@@ -221,7 +185,7 @@ ring_init(struct dpdk_prpr_ring *ring, struct dpdk_prpr *port, int vring,
 static void
 port_restart_ring(struct dpdk_prpr *port, int vring)
 {
-    struct dpdk_prpr_ring *ring = port_ring(port, vring);
+    struct dpdk_prpr_ring *ring = dpdk_prpr_port_ring(port, vring);
     int vid = dpdk_prpr_vid(port);
 
     if (vid >= 0) {
@@ -233,6 +197,7 @@ port_restart_ring(struct dpdk_prpr *port, int vring)
 
 void
 dpdk_prpr_set_n_queues(struct dpdk_prpr *port, int n_queues)
+    OVS_EXCLUDED(port->lock)
 {
     struct dpdk_prpr_queue *old = port->queues;
     struct dpdk_prpr_queue *queues;
@@ -255,7 +220,7 @@ dpdk_prpr_set_n_queues(struct dpdk_prpr *port, int n_queues)
     rte_spinlock_lock(&port->lock);
     for (int vring = 0; vring < 2 * port->n_queues; vring++) {
         for (int i = 0; i < DPDK_PRPR_N_COUNTERS; i++) {
-            port->counters[i] += port_ring(port, vring)->counters[i];
+            port->counters[i] += dpdk_prpr_port_ring(port, vring)->counters[i];
         }
     }
     port->queues = queues;
@@ -295,6 +260,7 @@ negotiated_families(int vid)
  * It may be another guest than before, so the last one's rules are gone. */
 void
 dpdk_prpr_attach(struct dpdk_prpr *port, int vid)
+    OVS_EXCLUDED(port->lock)
 {
     dpdk_prpr_prefetch_start(&port->prefetch, vid);
 
@@ -303,7 +269,7 @@ dpdk_prpr_attach(struct dpdk_prpr *port, int vid)
     port->channel.guest_rules = false;
     atomic_store_relaxed(&port->stream, 0);
     atomic_store_relaxed(&port->vid, vid);
-    dpdk_prpr_apply_rules(port);
+    dpdk_prpr_channel_apply_rules(port);
     dpdk_prpr_channel_greet(port);
     rte_spinlock_unlock(&port->lock);
 
@@ -320,6 +286,7 @@ dpdk_prpr_attach(struct dpdk_prpr *port, int vid)
  * the device can start again. */
 void
 dpdk_prpr_detach(struct dpdk_prpr *port)
+    OVS_EXCLUDED(port->lock)
 {
     int vid = dpdk_prpr_vid(port);
 
@@ -328,7 +295,7 @@ dpdk_prpr_detach(struct dpdk_prpr *port)
     rte_spinlock_lock(&port->lock);
     atomic_store_relaxed(&port->vid, -1);
     for (int vring = 0; vring < 2 * port->n_queues; vring++) {
-        struct dpdk_prpr_ring *ring = port_ring(port, vring);
+        struct dpdk_prpr_ring *ring = dpdk_prpr_port_ring(port, vring);
 
         rte_spinlock_lock(ring->lock);
         dpdk_prpr_ring_flush(ring, vid);
@@ -336,7 +303,7 @@ dpdk_prpr_detach(struct dpdk_prpr *port)
     }
     port->channel.families = 0;
     port->channel.guest_rules = false;
-    dpdk_prpr_apply_rules(port);
+    dpdk_prpr_channel_apply_rules(port);
     rte_spinlock_unlock(&port->lock);
 }
 
@@ -350,7 +317,7 @@ dpdk_prpr_vring_changed(struct dpdk_prpr *port, int vring, bool enabled)
     if (enabled) {
         port_restart_ring(port, vring);
     } else {
-        struct dpdk_prpr_ring *ring = port_ring(port, vring);
+        struct dpdk_prpr_ring *ring = dpdk_prpr_port_ring(port, vring);
 
         rte_spinlock_lock(ring->lock);
         dpdk_prpr_ring_flush(ring, dpdk_prpr_vid(port));

@@ -14,6 +14,26 @@
  * dpdk_prpr_send_flush(), and is the one that delivers them.
  *
  *
+ * Files
+ * =====
+ *
+ * Only this header is for the rest of OVS.  Each file below calls only those
+ * that come after it.
+ *
+ *     dpdk-prpr.c            A port's life: options, queues, attach, detach.
+ *     dpdk-prpr-show.c       "prpr/show", status and statistics.
+ *     dpdk-prpr-recv.c       Receiving from the guest.
+ *     dpdk-prpr-channel.c    Answering the guest's rule frames.
+ *     dpdk-prpr-send.c       Sending to the guest.
+ *     dpdk-prpr-deadline.c   Releasing held packets and interrupts.
+ *     dpdk-prpr-irq.c        Holding back interrupts.
+ *     dpdk-prpr-prefetch.c   Finding the guest's buffers, to prefetch them.
+ *     dpdk-prpr-options.c    Parsing and printing the options.
+ *
+ * dpdk-prpr-port.h and dpdk-prpr-ring.h define the state that they work on,
+ * and dpdk-prpr-lock.h gives the order of the locks.
+ *
+ *
  * Thread-safety
  * =============
  *

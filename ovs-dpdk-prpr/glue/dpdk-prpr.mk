@@ -6,12 +6,25 @@ lib_libopenvswitch_la_SOURCES += \
 	lib/dpdk-prpr.c \
 	lib/dpdk-prpr.h \
 	lib/dpdk-prpr-channel.c \
+	lib/dpdk-prpr-channel.h \
+	lib/dpdk-prpr-counters.h \
+	lib/dpdk-prpr-deadline.c \
+	lib/dpdk-prpr-deadline.h \
+	lib/dpdk-prpr-frames.h \
 	lib/dpdk-prpr-irq.c \
+	lib/dpdk-prpr-irq.h \
+	lib/dpdk-prpr-lock.h \
 	lib/dpdk-prpr-options.c \
+	lib/dpdk-prpr-options.h \
+	lib/dpdk-prpr-port.h \
 	lib/dpdk-prpr-prefetch.c \
-	lib/dpdk-prpr-private.h \
-	lib/dpdk-prpr-queue.c \
+	lib/dpdk-prpr-prefetch.h \
+	lib/dpdk-prpr-recv.c \
+	lib/dpdk-prpr-ring.h \
+	lib/dpdk-prpr-send.c \
+	lib/dpdk-prpr-send.h \
 	lib/dpdk-prpr-show.c \
+	lib/dpdk-prpr-show.h \
 	lib/libprpr/include/prpr/channel.h \
 	lib/libprpr/include/prpr/engine.h \
 	lib/libprpr/include/prpr/irq.h \
