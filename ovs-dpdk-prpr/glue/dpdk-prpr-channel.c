@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The host's end of the rule channel.  It runs in PMD threads on input from
- * the guest, so it logs nothing and leaves the database alone. */
+/* This code runs in PMD threads on input from the guest, so it logs nothing
+ * and leaves the database alone. */
 
 #include <config.h>
 #include "dpdk-prpr-channel.h"
@@ -16,11 +16,13 @@
 #include "dpdk-prpr-irq.h"
 #include "timeval.h"
 
-/* A token comes each millisecond: 100 requests a second. */
+/* The bucket gains one token each millisecond, so a guest may make 100
+ * requests a second. */
 #define TOKENS_PER_REQUEST 10
 #define REQUEST_BURST 32
 
-/* A driver may start the device some time before it posts buffers. */
+/* A HELLO tells the guest that the port has PRPR.  It is retried, because a
+ * driver may start the device some time before it posts buffers. */
 #define HELLO_RETRY_MS 50
 #define HELLO_TRIES 100
 

@@ -11,8 +11,8 @@
 #define DPDK_PRPR_COUNTERS(X)                                                 \
     X(dropped_segments)         /* The ring was full, or the guest gone. */   \
     X(irq_sent)                                                               \
-    X(irq_held)                 /* Did not go with the burst that asked. */   \
-    X(irq_timeouts)             /* Of those, the ones that a timer sent. */   \
+    X(irq_held)                 /* Interrupts that were made to wait. */      \
+    X(irq_timeouts)             /* Held interrupts that a timer sent. */      \
     X(rule_requests)                                                          \
     X(rule_refused)             /* Answered with an error. */                 \
     X(rule_malformed)                                                         \

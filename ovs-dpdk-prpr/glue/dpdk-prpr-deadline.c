@@ -8,7 +8,7 @@
 #include "dpdk-prpr-irq.h"
 #include "dpdk-prpr-port.h"
 
-/* Leaves no packet and no interrupt waiting. */
+/* Delivers all of the ring's held packets, and sends any owed interrupt. */
 void
 dpdk_prpr_ring_flush(struct dpdk_prpr_ring *ring, int vid)
     OVS_REQUIRES(ring->lock)

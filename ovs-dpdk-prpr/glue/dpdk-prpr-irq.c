@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Holding a guest's interrupts.
- *
- * The vhost library offers us each interrupt from inside an enqueue or a
- * dequeue, where we cannot tell what the burst held.  So we accept it there,
- * and decide once that call has returned. */
+/* The vhost library offers us each interrupt from inside an enqueue or a
+ * dequeue, where we cannot see the burst's packets.  So we take the interrupt
+ * over there, and decide whether to send or hold it after that call
+ * returns. */
 
 /* For rte_vhost_notify_guest(). */
 #ifndef ALLOW_EXPERIMENTAL_API
@@ -37,7 +36,8 @@ dpdk_prpr_irq_intercept(void)
     *intercept_get() = INTERCEPT_ON;
 }
 
-/* Ends that, and returns true if there was one. */
+/* Ends the interception that dpdk_prpr_irq_intercept() began.  Returns true if
+ * the library tried to send an interrupt meanwhile. */
 bool
 dpdk_prpr_irq_intercepted(void)
 {
@@ -48,7 +48,8 @@ dpdk_prpr_irq_intercepted(void)
     return taken;
 }
 
-/* The library's 'guest_notify' callback. */
+/* Implements the library's 'guest_notify' callback.  Returning true tells the
+ * library that we will send the interrupt. */
 bool
 dpdk_prpr_guest_notify(int vid OVS_UNUSED, uint16_t vring OVS_UNUSED)
 {
@@ -108,8 +109,10 @@ dpdk_prpr_irq_send(struct dpdk_prpr_ring *ring, int vid)
     atomic_store_relaxed(&ring->stranded, ring->irq_owed);
 }
 
-/* The library's record of an owed interrupt outlives a stop of the device,
- * and ours may not.  A spurious interrupt is harmless and settles both. */
+/* Call this when a ring starts.  The library remembers across a stop of the
+ * device that we owe an interrupt, and sends none until we do, but our own
+ * record is lost if the queues are reallocated.  So this sends one whenever
+ * PRPR is on: a spurious interrupt is harmless. */
 void
 dpdk_prpr_irq_restart(struct dpdk_prpr_ring *ring, int vid)
     OVS_REQUIRES(ring->lock)
@@ -118,8 +121,10 @@ dpdk_prpr_irq_restart(struct dpdk_prpr_ring *ring, int vid)
     dpdk_prpr_irq_send(ring, vid);
 }
 
-/* 'pkts' have crossed the ring, and the guest 'wanted' an interrupt for them
- * or not.  Sends or holds the interrupt that is owed. */
+/* Call this after 'pkts' have crossed the ring.  'wanted' is true if the
+ * library tried to interrupt the guest for them.  If an interrupt is owed, for
+ * these packets or for earlier ones, this either sends it or sets its
+ * deadline. */
 void
 dpdk_prpr_irq_burst(struct dpdk_prpr_ring *ring, int vid, bool wanted,
                     struct rte_mbuf **pkts, int cnt)

@@ -28,7 +28,8 @@ static const char *const mode_names[] = {
     [PRPR_MODE_ON] = "on",
 };
 
-/* A quarter of the smallest mempool that an ingress port can have. */
+/* Held segments pin mbufs of the port that they came from.  This limit is a
+ * quarter of the smallest mempool that such a port can have. */
 #define MAX_BUDGET 4096
 
 static const struct number {

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* Reading a guest's receive rings outside the vhost library, to prefetch.
+/* A view reads a ring without the vhost library's locks, so it must be closed
+ * whenever the library may unmap the guest's memory.  That happens only after
+ * 'destroy_device', or while the library handles a vhost-user message.  The
+ * library calls us before and after each message.
  *
- * The library unmaps a guest's memory only after 'destroy_device', or while it
- * handles a vhost-user message, and it calls us before and after each message.
- * So a view of a ring is closed at those times.
- *
- * It makes these calls with its queues locked, and a sender may be waiting for
- * one of them with its 'tx_lock' held.  The calls therefore take only this
- * file's locks, and nothing waits for another lock while it holds those. */
+ * It makes those calls with its queues locked, and a sender may be waiting for
+ * one of the queues with its 'tx_lock' held.  To avoid a deadlock, the calls
+ * take only this file's locks, and nothing waits for another lock while it
+ * holds those. */
 
 #include <config.h>
 #include "dpdk-prpr-prefetch.h"
@@ -115,8 +115,10 @@ before_message(int vid, void *message OVS_UNUSED)
     if (prefetch && prefetch->memory) {
         close_views(prefetch);
     } else if (prefetch) {
-        /* The last message failed, so no call came after it.  It may have left
-         * the library with no memory table, and then asking would crash. */
+        /* The views are still closed, so the previous message failed and
+         * after_message() was not called.  The library may now have no memory
+         * table, in which case rte_vhost_get_mem_table() would crash.  Give up
+         * prefetching until the device starts again. */
         stop(prefetch);
     }
     ovs_mutex_unlock(&mutex);
@@ -152,7 +154,8 @@ dpdk_prpr_prefetch_start(struct dpdk_prpr_prefetch *prefetch, int vid)
 
     dpdk_prpr_prefetch_destroy(prefetch);
 
-    /* Only the library can translate an IOMMU's addresses. */
+    /* Behind an IOMMU, the ring holds addresses that only the library can
+     * translate, so such a device gets no views. */
     if (has_feature(vid, VIRTIO_F_ACCESS_PLATFORM)
         || rte_vhost_extern_callback_register(vid, &ops, NULL)) {
         return;

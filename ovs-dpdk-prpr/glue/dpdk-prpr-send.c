@@ -18,8 +18,8 @@
 
 BUILD_ASSERT_DECL((int) PRPR_BURST == (int) NETDEV_MAX_BURST);
 
-/* Prefetching for packets that do not merge only makes their cache misses
- * overlap, so it takes a few to gain anything. */
+/* For packets that do not merge, the only gain from prefetching is that their
+ * cache misses overlap.  A smaller burst has too few to pay for it. */
 #define MIN_PREFETCH_BURST 8
 
 /* Copies 'pkts' to the guest and frees them. */
@@ -43,7 +43,7 @@ ring_deliver(struct dpdk_prpr_ring *ring, struct rte_mbuf **pkts,
             ring->counters[DPDK_PRPR_dropped_segments]
                 += MAX(pkts[i]->nb_segs - 1, 1);
         }
-        /* The ring is full, and only the guest can empty it. */
+        /* The ring is full, so wake the guest at once to empty it. */
         dpdk_prpr_irq_send(ring, ring->vid);
     }
     ring->n_sent += cnt;
@@ -63,8 +63,10 @@ drop_rule_frames(struct rte_mbuf **pkts, int cnt)
     return cnt - n_frames;
 }
 
-/* The same, less any rule frames.  This comes after the engine, which passes
- * them on, so that it looks at a merged packet only once. */
+/* Drops any rule frames in 'pkts', since only the host may send those to a
+ * guest, and delivers the rest.  This is the engine's sink.  Filtering after
+ * the engine means one check for each merged packet, not one for each
+ * segment. */
 static void
 ring_filter_and_deliver(void *ring_, struct rte_mbuf **pkts, unsigned int cnt)
 {
@@ -83,7 +85,7 @@ ring_allocate(void *ring_)
 {
     struct dpdk_prpr_ring *ring = ring_;
 
-    /* The pool is there, or no packet could have been sent to the port. */
+    /* The pool exists, because a packet has already been sent to the port. */
     return rte_pktmbuf_alloc(ring->port->ops->mempool(ring->port->netdev));
 }
 

@@ -105,7 +105,8 @@ port_set_options(struct dpdk_prpr *port,
 
     port_start_engines(port);
 
-    /* Only now is nothing held that a direct send could overtake. */
+    /* While no port is counted, senders bypass this module.  The count drops
+     * last, so that their packets cannot overtake held ones. */
     if (was_enabled && !enabled) {
         atomic_count_dec(&n_enabled_ports);
     }
@@ -138,8 +139,9 @@ dpdk_prpr_destroy(struct dpdk_prpr *port)
     free_cacheline(port);
 }
 
-/* Bad options leave the port as it was, and are reported in its status.  To
- * fail instead would remove the port, and so cut the guest off for a typo. */
+/* Bad options leave the port as it was, and are reported in its status.
+ * Returning an error would make OVS remove the port, so a typo would
+ * disconnect the guest. */
 void
 dpdk_prpr_set_config(struct dpdk_prpr *port, const struct smap *args)
 {
@@ -234,7 +236,8 @@ dpdk_prpr_set_n_queues(struct dpdk_prpr *port, int n_queues)
     }
 }
 
-/* The vhost library would deliver a merged packet to any guest. */
+/* Returns the IP versions in which the guest's driver accepts merged packets.
+ * We must check this, because the vhost library does not. */
 static uint8_t
 negotiated_families(int vid)
 {
@@ -256,8 +259,9 @@ negotiated_families(int vid)
     return families;
 }
 
-/* The guest's device has started.  Call this before the datapath sees 'vid'.
- * It may be another guest than before, so the last one's rules are gone. */
+/* Call this when the guest's device has started, before the datapath sees
+ * 'vid'.  A different guest may have connected, so the rules that the previous
+ * one set are forgotten. */
 void
 dpdk_prpr_attach(struct dpdk_prpr *port, int vid)
     OVS_EXCLUDED(port->lock)

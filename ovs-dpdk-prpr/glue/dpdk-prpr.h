@@ -57,7 +57,8 @@ struct smap;
 struct dpdk_prpr_ops {
     rte_spinlock_t *(*tx_lock)(struct netdev *, int qid);
 
-    /* Called only once the port has carried a packet. */
+    /* Returns the port's pool.  It is called only after the datapath has
+     * begun to use the port, so the pool exists. */
     struct rte_mempool *(*mempool)(struct netdev *);
 
     /* Copies 'pkts' to the guest, counts those that do not fit as dropped,

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
-/* The test that all traffic pays for. It reads few fields, and each packet once. */
+/*
+ * Decides whether a burst needs the engine at all. Every packet pays for this test, so it reads as
+ * few fields as it can.
+ */
 #include "prpr/channel.h"
 #include "state.h"
 
@@ -19,7 +22,10 @@ static bool may_lead(const uint8_t *tcp, int tcp_length)
 	       tcp_length >= (tcp[TCP_DATA_OFFSET] >> 4) * 4 + PRPR_MIN_MSS;
 }
 
-/* A malformed packet, or one with IPv4 options, may get either answer. */
+/*
+ * This may misjudge a malformed packet or one with IPv4 options. That is harmless: neither can
+ * merge, and the engine holds nothing that it could overtake.
+ */
 static bool wants(const struct prpr_engine *engine, const struct rte_mbuf *mbuf)
 {
 	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);

@@ -8,7 +8,7 @@ enum { WIDEST = 32 };
 
 #define ONES_8 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff
 
-/* A vector read from here has ones at its start, or at its end. */
+/* A vector loaded from the right offset here masks off the start or the end of another. */
 static const uint8_t masks[3 * WIDEST] = { [WIDEST] = ONES_8, ONES_8, ONES_8, ONES_8 };
 
 static uint64_t sum_odd_byte(const uint8_t *data, uint32_t length)
@@ -25,14 +25,17 @@ static uint64_t sum_short(const uint8_t *data, uint32_t length)
 }
 
 /*
- * Each 32-bit lane adds up whole words, which may wrap, and their upper halves, which cannot.
- * The sum of the lower halves follows from the two, so a vector costs a shift and two additions.
+ * Defines a function that sums with vectors of @bytes bytes.
  *
- * A TCP header is seldom aligned to a vector, and a load across two cache lines costs two.
- * So the loop takes the aligned middle, and each end is one masked load from within the data.
+ * Each 32-bit lane keeps two totals: of whole words, which may wrap, and of their upper halves,
+ * which cannot. The total of the lower halves follows from these two, so each vector costs only a
+ * shift and two additions.
  *
- * The CPU has room for few cache misses at once. Prefetches that are spread over the loop wait for
- * that room while it adds, where a block of them would wait first.
+ * A TCP header is seldom aligned to a vector, and a load that crosses a cache line costs double. So
+ * the loop takes the aligned middle, and each end is one masked load from within the data.
+ *
+ * The CPU can track only a few cache misses at once. The prefetches are spread over the loop so
+ * that it keeps adding while they are in flight; issued together, they would stall it.
  */
 #define DEFINE_SUM(name, bytes)                                                      \
 	PRPR_INLINE uint64_t name(const uint8_t *data, uint32_t length,              \
@@ -102,7 +105,9 @@ AVX2 static uint64_t sum_avx2(const uint8_t *data, uint32_t length)
 AVX2 static uint64_t sum_avx2_prefetching(const uint8_t *data, uint32_t length,
 					  const uint8_t *place)
 {
-	/* Beside the loads, owning is the faster on Zen, and sharing on Ice Lake. */
+	/*
+	 * Within this loop, prefetching for writing is faster on Zen, and for reading on Ice Lake.
+	 */
 	if (prpr_cpu_is_amd())
 		return sum_wide(data, length, PRPR_OWN, place);
 	return sum_wide(data, length, PRPR_SHARE, place);
@@ -121,7 +126,10 @@ uint64_t prpr_sum(const uint8_t *data, uint32_t length)
 uint64_t prpr_sum_prefetching(const uint8_t *data, uint32_t length, const uint8_t *place)
 {
 #ifdef __x86_64__
-	/* The loop prefetches a line for each that it sums. That must be most of the place. */
+	/*
+	 * The loop prefetches one cache line for each that it sums. Use it only if that covers most
+	 * of the place and does not run far past its end.
+	 */
 	if (likely(length > PRPR_PLACE_BYTES / 2 && length < PRPR_PLACE_BYTES + PRPR_LINE_BYTES &&
 		   __builtin_cpu_supports("avx2")))
 		return sum_avx2_prefetching(data, length, place);

@@ -5,16 +5,16 @@
 
 #include "wire.h"
 
-/* @length is at most 65,535. */
+/* Returns the sum of @length bytes, which must be at most 65,535. */
 uint64_t prpr_sum(const uint8_t *data, uint32_t length);
 
-/* The same, on any CPU. prpr_sum() uses it where there is nothing wider. */
+/* Works like prpr_sum() on any CPU. prpr_sum() falls back to it where there is no AVX2. */
 uint64_t prpr_sum_baseline(const uint8_t *data, uint32_t length);
 
-/* The same, while it prefetches up to PRPR_PLACE_BYTES from @place. */
+/* Works like prpr_sum(), and meanwhile prefetches up to PRPR_PLACE_BYTES from @place. */
 uint64_t prpr_sum_prefetching(const uint8_t *data, uint32_t length, const uint8_t *place);
 
-/* For a few whole 32-bit words. */
+/* Sums a short field whose @length is a multiple of four. */
 PRPR_INLINE uint64_t prpr_sum_words(const uint8_t *data, uint32_t length)
 {
 	uint64_t sum = 0;
@@ -24,7 +24,7 @@ PRPR_INLINE uint64_t prpr_sum_words(const uint8_t *data, uint32_t length)
 	return sum;
 }
 
-/* Written out, because GCC's -O2 would keep a loop. */
+/* This is unrolled by hand, because GCC's -O2 would keep a loop. */
 PRPR_INLINE uint64_t prpr_sum_ipv4_header(const uint8_t *ip)
 {
 	return (uint64_t)load32(ip) + load32(ip + 4) + load32(ip + 8) + load32(ip + 12) +

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: BSD-3-Clause
-/* The entry points, which lead each packet through the steps. */
+/*
+ * The entry points. They lead each packet through five steps: parse it (parse.h), verify its
+ * checksums (verify.h), find its flow (table.h), add it to a run (merge.c), and turn finished runs
+ * into packets (finish.c).
+ */
 #include <stdlib.h>
 
 #include "state.h"
@@ -45,7 +49,11 @@ void prpr_set_rules(struct prpr_engine *engine, const struct prpr_rules *rules, 
 	engine->merges[true] = merge && ipv6;
 }
 
-/* Spares only a few other flows, or a flood of fragments could search a full table each time. */
+/*
+ * Releases every flow between the addresses of a packet whose ports are unknown, so that it cannot
+ * overtake its own flow. All but the oldest few of the other flows are released too; otherwise each
+ * packet in a flood of fragments could make us search a full table.
+ */
 static void release_address_pair(struct prpr_engine *engine, const struct prpr_segment *segment)
 {
 	struct prpr_flow *next;
@@ -73,7 +81,10 @@ static void take(struct prpr_engine *engine, struct rte_mbuf *mbuf, int64_t now_
 		if (!flow && prpr_may_lead(&segment) && !prpr_flood_admits(&table->flood, hash)) {
 			engine->counters[PRPR_flood_segments]++;
 		} else if (prpr_mergeable(mbuf, &segment)) {
-			/* A segment that leaves alone is the guest's to check. */
+			/*
+			 * A flow's first segment is not verified yet. If nothing joins it, it
+			 * leaves unchanged and the guest verifies it.
+			 */
 			if (!flow || prpr_verify(mbuf, &segment, engine)) {
 				prpr_merge(engine, flow, mbuf, &segment, now_us);
 				return;

@@ -38,9 +38,11 @@ static void rewrite_headers(uint8_t *frame, const struct prpr_layout *at,
 }
 
 /*
- * rte_vhost would replace the checksum seed with one for length 0, from which a guest that
- * forwards the packet computes bad checksums. It leaves the seed alone if the first mbuf ends
- * before the TCP header does. That is why @header exists.
+ * Chains the run behind @header, which takes the Ethernet and IP headers.
+ *
+ * They need an mbuf of their own because of rte_vhost. If the first mbuf holds the whole TCP
+ * header, rte_vhost replaces the checksum seed with one for length 0, from which a guest that
+ * forwards the packet computes bad checksums.
  */
 static void assemble(struct rte_mbuf *header, const struct prpr_run *run,
 		     const struct prpr_layout *at)

@@ -18,7 +18,7 @@ enum {
 };
 
 struct prpr_flood {
-	uint8_t *tags;	    /* By bucket: the flow that was last turned away. */
+	uint8_t *tags;	    /* For each bucket, the low hash bits of the last flow not held. */
 	uint32_t lonely;    /* Segments that found no partner, less the credits. */
 	uint32_t threshold; /* A flood lasts while `lonely` is at least this. */
 };

@@ -4,7 +4,7 @@
 #include "parse.h"
 
 enum {
-	/* Payload bytes from which a packet is bulk: with PSH, and without. */
+	/* A packet counts as bulk from this many payload bytes, with PSH and without it. */
 	BULK_PUSHED = 8192,
 	BULK_UNPUSHED = 512,
 	/* A stream is established after this many bytes, which is past TCP's first few windows. */
@@ -14,7 +14,10 @@ enum {
 	STREAM_MAX = STREAM_BYTES + 4 * SMALL_PENALTY,
 	/* After a request, this much of a busy server's replies goes by before anything waits. */
 	REQUEST_PENALTY = 64 * 1024,
-	/* A stream that other traffic has replaced fades, or that would be parsed for ever. */
+	/*
+	 * Each unrelated packet takes this much off the stream. Otherwise a stream that has ended
+	 * would stay on record, and every later burst would have to be parsed.
+	 */
 	FADE_BYTES = 64,
 
 	SLOT_BYTES = 1536,  /* The smallest receive buffer that Linux posts. */
@@ -43,7 +46,7 @@ static enum traffic classify(const struct rte_mbuf *mbuf)
 	struct prpr_segment segment;
 	uint32_t options;
 
-	/* Flags aside: the end of a large message waits no longer than its middle. */
+	/* PSH and FIN are ignored here: a large message's end waits no longer than its middle. */
 	if (mbuf->ol_flags & RTE_MBUF_F_TX_TCP_SEG && mbuf->pkt_len >= BULK_PUSHED)
 		return BULK_DATA;
 	if (mbuf->nb_segs > 1)
@@ -71,8 +74,11 @@ static int32_t faded(int32_t along)
 }
 
 /*
- * @along is the stream's bytes: positive if it runs the packet's way, negative if against.
- * @busy is false after a silence, when the guest's next reply may have to start slowly.
+ * Updates the stream for one packet, and returns whether that packet's interrupt may wait.
+ *
+ * @along counts the stream's bytes. It is positive if the stream runs in the packet's direction,
+ * and negative otherwise. @busy is false after a silence, when the guest's next reply may have to
+ * start slowly.
  */
 static bool may_wait(const struct rte_mbuf *mbuf, enum prpr_direction direction, bool busy,
 		     int32_t *along)
@@ -99,7 +105,10 @@ static bool may_wait(const struct rte_mbuf *mbuf, enum prpr_direction direction,
 		*along = RTE_MAX(faded(*along), 0);
 		return false;
 	case OPEN_OR_CLOSE:
-		/* Or the ACK that completes a handshake would be taken for the stream's. */
+		/*
+		 * End the stream, so that the ACK that completes a handshake is not held as part of
+		 * it.
+		 */
 		*along = 0;
 		return false;
 	case URGENT:

@@ -5,7 +5,7 @@
 
 #include "parse.h"
 
-/* Each of these is zero if the bytes are equal. */
+/* Each prpr_differ function returns zero if the two frames are equal in the bytes it compares. */
 PRPR_INLINE uint64_t prpr_differ32(const uint8_t *a, const uint8_t *b, uint32_t at)
 {
 	return load32(a + at) ^ load32(b + at);
@@ -16,7 +16,7 @@ PRPR_INLINE uint64_t prpr_differ64(const uint8_t *a, const uint8_t *b, uint32_t 
 	return load64(a + at) ^ load64(b + at);
 }
 
-/* Both frames have an IP header of one family at @at->l3. */
+/* Both frames must have an IP header of the same version at @at->l3. */
 PRPR_INLINE uint64_t prpr_differ_addresses(const uint8_t *a, const uint8_t *b,
 					   const struct prpr_layout *at)
 {
@@ -28,7 +28,7 @@ PRPR_INLINE uint64_t prpr_differ_addresses(const uint8_t *a, const uint8_t *b,
 	       prpr_differ64(a, b, ip6 + 16) | prpr_differ64(a, b, ip6 + 24);
 }
 
-/* What follows the TCP checksum: the urgent pointer and the options. */
+/* Compares what follows the TCP checksum: the urgent pointer and the options. */
 PRPR_INLINE uint64_t prpr_differ_tcp_tail(const uint8_t *a, const uint8_t *b,
 					  const struct prpr_layout *at)
 {
@@ -50,7 +50,7 @@ PRPR_INLINE bool prpr_same_addresses(const uint8_t *held, const struct prpr_layo
 	       !prpr_differ_addresses(held, segment->frame, at);
 }
 
-/* MACs, VLAN tags, addresses, ports and the IPv6 flow label. */
+/* A flow is identified by its MACs, VLAN tags, addresses, ports and IPv6 flow label. */
 PRPR_INLINE bool prpr_same_flow(const uint8_t *a, const struct prpr_layout *held,
 				const struct prpr_segment *segment)
 {
@@ -67,9 +67,9 @@ PRPR_INLINE bool prpr_same_flow(const uint8_t *a, const struct prpr_layout *held
 }
 
 /*
- * Within a flow: every other header bit, but for the lengths, the checksums, the IPv4 id, the
- * sequence number, PSH and FIN. That covers TOS and ECN, TTL, DF, extension headers, ACK, ECE,
- * the window and TCP options.
+ * Returns whether two segments of one flow agree in every header bit that merging would lose: TOS
+ * and ECN, TTL, DF, extension headers, ACK, ECE, the window and TCP options. The lengths,
+ * checksums, IPv4 id, sequence number, PSH and FIN may differ.
  */
 PRPR_INLINE bool prpr_same_headers(const uint8_t *a, const struct prpr_layout *held,
 				   const struct prpr_segment *segment)

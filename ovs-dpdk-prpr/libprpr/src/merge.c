@@ -70,7 +70,11 @@ static bool touches(const struct prpr_run *left, const struct prpr_run *right)
 	return prpr_run_end(left) == right->sequence;
 }
 
-/* Puts @run at @place, joined to the runs on either side where it can be. */
+/*
+ * Puts @run at @place, joined to the runs on either side where it can be. @joined_left says that
+ * the caller has already appended it to the run before. Returns why the flow must now be released,
+ * or KEEP.
+ */
 static unsigned int insert(struct prpr_engine *engine, struct prpr_flow *flow, uint32_t place,
 			   struct prpr_run *run, bool joined_left)
 {
@@ -101,7 +105,10 @@ static unsigned int insert(struct prpr_engine *engine, struct prpr_flow *flow, u
 	reason = ending(run, room);
 	if (reason == KEEP && stuck)
 		return PRPR_flush_mismatch;
-	/* The last slot is only lent, so that the new segment too leaves in sequence order. */
+	/*
+	 * A flow may wait with one run fewer than it has slots. The last slot exists so that the
+	 * segment which causes the release also leaves in sequence order.
+	 */
 	if (reason == KEEP && flow->n_runs == PRPR_MAX_RUNS)
 		return PRPR_flush_sequence;
 	return reason;
@@ -131,7 +138,7 @@ static bool extend_flow(struct prpr_engine *engine, struct prpr_flow *flow, stru
 		return false;
 	}
 	if (place < 0) {
-		/* Probably a retransmission, which somebody is waiting for. */
+		/* This is probably a retransmission. The receiver needs it, so it is not held. */
 		prpr_release(engine, flow, PRPR_flush_sequence);
 		prpr_output(engine, mbuf);
 		return true;

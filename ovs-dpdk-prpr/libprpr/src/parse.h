@@ -80,7 +80,10 @@ PRPR_INLINE enum prpr_kind prpr_parse_ipv6(struct prpr_segment *segment, uint32_
 	segment->at.l3 = (uint16_t)l3;
 	segment->at.ipv6 = true;
 	for (next = frame[l3 + IP6_NEXT]; unlikely(next != PROTO_TCP);) {
-		/* These change the pseudo-header, or cover one packet alone. */
+		/*
+		 * A routing header changes the checksum's pseudo-header. Fragment and
+		 * authentication headers describe a single packet, so they cannot merge.
+		 */
 		if (next == PROTO_ROUTING || next == PROTO_FRAGMENT || next == PROTO_AH)
 			return PRPR_OPAQUE;
 		if (next != PROTO_HOP_BY_HOP && next != PROTO_DESTINATION)
@@ -95,14 +98,14 @@ PRPR_INLINE enum prpr_kind prpr_parse_ipv6(struct prpr_segment *segment, uint32_
 	return prpr_parse_tcp(segment, l4, l3 + IP6_BYTES + get16(frame + l3 + IP6_LENGTH), size);
 }
 
-/* Looks at the first mbuf only, so the TCP packet in a chain is opaque. */
+/* This reads only the first mbuf, so a TCP packet that spans several is PRPR_OPAQUE. */
 PRPR_INLINE enum prpr_kind prpr_parse(const struct rte_mbuf *mbuf, struct prpr_segment *segment)
 {
 	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
 	const uint32_t size = mbuf->data_len;
 
 	*segment = (struct prpr_segment){ .frame = frame };
-	/* The first round of the loop, set apart so that its offsets are constants. */
+	/* Untagged IPv4 is handled ahead of the loop, so that its offsets are constants. */
 	if (likely(size >= ETH_BYTES && load16(frame + ETH_TYPE) == RTE_BE16(TYPE_IPV4)))
 		return prpr_parse_ipv4(segment, ETH_BYTES, size);
 	for (uint32_t l3 = ETH_BYTES; l3 <= ETH_BYTES + PRPR_MAX_TAGS * VLAN_BYTES && l3 <= size;
@@ -122,7 +125,10 @@ PRPR_INLINE enum prpr_kind prpr_parse(const struct rte_mbuf *mbuf, struct prpr_s
 /* Whether a segment may be part of a merged packet, checksums aside. */
 PRPR_INLINE bool prpr_mergeable(const struct rte_mbuf *mbuf, const struct prpr_segment *segment)
 {
-	/* Merging writes to the mbuf and its data, and could not honour these requests. */
+	/*
+	 * Merging writes to the mbuf and its data, so neither may be shared. It also cannot carry
+	 * out these offload requests.
+	 */
 	const uint64_t refused = RTE_MBUF_F_INDIRECT | RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_VLAN |
 				 RTE_MBUF_F_TX_QINQ | RTE_MBUF_F_TX_TUNNEL_MASK;
 	const uint8_t checked = FLAG_SYN | FLAG_RST | FLAG_URG | FLAG_CWR | FLAG_ACK;

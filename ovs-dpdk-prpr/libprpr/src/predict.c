@@ -11,7 +11,7 @@
 /* Whether the headers are equal but for the IPv4 id, the sequence number and the checksums. */
 PRPR_INLINE bool twins(const uint8_t *a, const uint8_t *b, const struct prpr_layout at)
 {
-	/* An Ethernet header with up to two tags, and the IP header's first two bytes. */
+	/* Three words span an Ethernet header with up to two tags, and two bytes of IP header. */
 	uint64_t differ = prpr_differ64(a, b, 0) | prpr_differ64(a, b, 8) |
 			  prpr_differ64(a, b, at.l3 - 6U);
 
@@ -72,7 +72,10 @@ PRPR_INLINE unsigned int follow(struct prpr_engine *engine, struct prpr_run *run
 unsigned int prpr_follow(struct prpr_engine *engine, struct prpr_flow *flow,
 			 struct rte_mbuf *const *packets, unsigned int count)
 {
-	/* Linux's usual segment, untagged with a timestamp, gets a copy with constant offsets. */
+	/*
+	 * Linux's usual segment is untagged IPv4 with a timestamp. Passing that layout as a
+	 * constant makes the compiler build a faster copy of follow() for it.
+	 */
 	const struct prpr_layout usual = {
 		.l3 = ETH_BYTES,
 		.l4 = ETH_BYTES + IP4_BYTES,

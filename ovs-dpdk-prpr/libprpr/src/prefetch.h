@@ -10,9 +10,11 @@ enum { PRPR_LINE_BYTES = 64 };
 
 enum prpr_prefetch {
 	PRPR_NO_PREFETCH,
-	/* As far as the second-level cache, which leaves the first to what is read meanwhile. */
+	/*
+	 * Fetches for reading into the second-level cache, which leaves the first to the packets.
+	 */
 	PRPR_SHARE,
-	/* Takes the line away from the guest's CPU. Old x86-64 CPUs ignore the instruction. */
+	/* Fetches for writing, which takes the line from the guest's CPU. Old CPUs ignore it. */
 	PRPR_OWN,
 };
 

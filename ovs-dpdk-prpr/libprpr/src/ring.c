@@ -8,9 +8,9 @@ enum {
 	WRAP_COUNTER = 1 << 15,
 	PACKED_AVAILABLE = 1 << VRING_PACKED_DESC_F_AVAIL,
 	PACKED_USED = 1 << VRING_PACKED_DESC_F_USED,
-	/* Further ahead, a line may leave the cache again before it is written. */
+	/* Prefetch at most this many bytes ahead, or a line may be evicted before it is written. */
 	REACH = 80 << 10,
-	/* The virtio header and a packet's own, at any alignment. */
+	/* This covers the virtio header and a packet's own headers, at any alignment. */
 	HEAD_BYTES = 3 * PRPR_LINE_BYTES,
 };
 
@@ -63,7 +63,7 @@ bool prpr_ring_init(struct prpr_ring *ring, const struct rte_vhost_memory *memor
 		.available = packed ? NULL : vring->avail,
 		.size = vring->size,
 	};
-	/* Both kinds of descriptor have one size. */
+	/* Split and packed descriptors have the same size, so one check serves both. */
 	if (!size || size > WRAP_COUNTER ||
 	    !mapped(memory, vring->desc, size * sizeof(*vring->desc), VRING_DESC_ALIGN_SIZE))
 		return false;
@@ -85,7 +85,10 @@ PRPR_INLINE uint16_t position_of(const struct prpr_ring *ring, uint16_t next)
 	return (uint16_t)(next % WRAP_COUNTER % ring->size + (next & WRAP_COUNTER ? 0 : ring->size));
 }
 
-/* Returns a bound on the buffers that are posted. A packed ring tells only one by one. */
+/*
+ * Returns an upper bound on the buffers that the guest has posted. A packed ring has no index to
+ * tell, so there find_buffer() checks each descriptor's flags.
+ */
 PRPR_INLINE uint32_t most_posted(const struct prpr_ring *ring, uint16_t position)
 {
 	const struct vring_avail *available = ring->available;
@@ -94,7 +97,7 @@ PRPR_INLINE uint32_t most_posted(const struct prpr_ring *ring, uint16_t position
 	return RTE_MIN(posted, ring->size);
 }
 
-/* Returns false if the buffer has not been posted. @position may be a lap too high. */
+/* Returns false if the buffer has not been posted. @position may exceed period() by a lap. */
 PRPR_INLINE bool find_buffer(const struct prpr_ring *ring, uint32_t position, struct buffer *buffer)
 {
 	const struct vring_avail *available = ring->available;
@@ -134,7 +137,7 @@ PRPR_INLINE const void *take_place(struct prpr_ring *ring, struct buffer buffer)
 {
 	const uint32_t start = RTE_MIN(ring->offset, buffer.length - PRPR_PLACE_BYTES);
 
-	/* A place uses up one segment's turn, which a small rest is not worth. */
+	/* Each segment prefetches only one place, so skip a remainder of less than half a place. */
 	ring->offset += PRPR_PLACE_BYTES;
 	if (ring->offset + PRPR_PLACE_BYTES / 2 > buffer.length) {
 		ring->ahead++;
@@ -156,7 +159,9 @@ unsigned int prpr_ring_places(struct prpr_ring *ring, uint16_t next, const void 
 	posted = most_posted(ring, ring->position);
 	while (count-- && ring->ahead < posted &&
 	       find_buffer(ring, ring->position + ring->ahead, &buffer)) {
-		/* A guest's buffers are all about one size. */
+		/*
+		 * A guest's buffers are all about the same size, so this estimates the bytes ahead.
+		 */
 		if ((uint64_t)ring->ahead * buffer.length + ring->offset >= REACH)
 			break;
 		places[found] = take_place(ring, buffer);
@@ -165,7 +170,10 @@ unsigned int prpr_ring_places(struct prpr_ring *ring, uint16_t next, const void 
 	return found;
 }
 
-/* Ice Lake gains up to 4%. Zen gains 1.5% on far cores, but loses 1% on near ones. */
+/*
+ * Prefetching for unmerged packets saves up to 4% on Ice Lake. On Zen it saves 1.5% if the guest
+ * runs on a distant core, but costs 1% on a nearby one.
+ */
 bool prpr_ring_prefetch_pays(void)
 {
 	return !prpr_cpu_is_amd();

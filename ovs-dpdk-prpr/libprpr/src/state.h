@@ -8,8 +8,8 @@
 struct prpr_engine {
 	struct prpr_table table;
 	struct prpr_flow *expected; /* The flow that the next packet probably continues, or NULL. */
-	const void *latest;	    /* The last segment's flow. It may be gone: only compare. */
-	const void *const *places;  /* Those that this push has yet to prefetch. */
+	const void *latest;	    /* The last segment's flow. It may be freed: never follow it. */
+	const void *const *places;  /* The addresses that this push has yet to prefetch. */
 	uint32_t timeout_us;
 	/* These are narrow so that an engine with the default budget takes under 32 KiB. */
 	uint16_t held; /* Segments. */
@@ -30,7 +30,10 @@ struct prpr_engine {
 unsigned int prpr_follow(struct prpr_engine *engine, struct prpr_flow *flow,
 			 struct rte_mbuf *const *packets, unsigned int count);
 
-/* merge.c: takes a mergeable segment. It is verified if it has a @flow, which may be NULL. */
+/*
+ * merge.c: takes over a mergeable segment. @flow is the segment's flow, or NULL if there is none
+ * yet. If there is one, the caller must have verified the segment.
+ */
 void prpr_merge(struct prpr_engine *engine, struct prpr_flow *flow, struct rte_mbuf *mbuf,
 		const struct prpr_segment *segment, int64_t now_us);
 

@@ -5,7 +5,7 @@
 
 enum {
 	BUCKETS_PER_FLOW = 4,
-	/* A flood begins when the table has been filled this often to no end. */
+	/* A flood begins after this many tables' worth of segments have found nothing to join. */
 	FLOOD_TABLES = 2,
 };
 

@@ -11,7 +11,7 @@
 
 enum {
 	PRPR_MAX_RUNS = 4,
-	/* A sender that aims its flows at one bucket gets them flushed, and slows no search. */
+	/* A longer chain evicts a flow, so a sender cannot slow lookups by aiming at one bucket. */
 	PRPR_MAX_CHAIN = 8,
 };
 
@@ -37,7 +37,7 @@ struct prpr_table {
 
 size_t prpr_table_bytes(uint32_t n_flows);
 
-/* @memory is prpr_table_bytes() of zeros. */
+/* @memory must point to prpr_table_bytes() bytes, all zero. */
 void prpr_table_init(struct prpr_table *table, uint32_t n_flows, void *memory);
 
 /* Returns the flow that must go before one can be added to @bucket, if any. */

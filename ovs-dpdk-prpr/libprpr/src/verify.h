@@ -10,9 +10,11 @@
 #include "state.h"
 
 /*
+ * Returns whether the NIC's checksum flags can be trusted for this segment.
+ *
  * Some drivers, ixgbe and i40e among them, report GOOD whenever the NIC has raised no error, even
- * if it never got as far as the checksum. So it must have seen plain TCP over this IP version.
- * Behind IPv6 option headers, i40e names TCP but may leave the sum undone.
+ * if it never got as far as the checksum. So the NIC must have recognized plain TCP over this IP
+ * version. Behind IPv6 option headers, i40e reports TCP but may not have checked the sum.
  */
 PRPR_INLINE bool prpr_nic_understood(const struct rte_mbuf *mbuf, const struct prpr_layout *at)
 {
@@ -27,9 +29,11 @@ PRPR_INLINE bool prpr_nic_understood(const struct rte_mbuf *mbuf, const struct p
 }
 
 /*
- * A checksum that is still to be filled in never crossed a wire, and needs no packet type: vhost
- * and tap ports set none. The receive flags count only when equal to GOOD: with both bits set, the
- * field holds no full sum.
+ * These two return whether a checksum can be accepted without computing it.
+ *
+ * If the sender left the checksum to be filled in, the packet never crossed a wire. That case needs
+ * no packet type, which vhost and tap ports do not set. The receive flags must equal GOOD exactly:
+ * GOOD and BAD together mean that the packet does not hold a complete checksum.
  */
 PRPR_INLINE bool prpr_ip_vouched(const struct rte_mbuf *mbuf, const struct prpr_layout *at)
 {
@@ -54,7 +58,10 @@ PRPR_INLINE const uint8_t *prpr_take_place(struct prpr_engine *engine)
 	return *engine->places++;
 }
 
-/* Counts only a good segment, since a bad one may be checked twice. */
+/*
+ * Returns whether the segment's checksums are good. Only a good segment is counted in
+ * software_checksums, because a bad one may be checked twice.
+ */
 PRPR_INLINE bool prpr_verify(const struct rte_mbuf *mbuf, const struct prpr_segment *segment,
 			     struct prpr_engine *engine)
 {

@@ -67,7 +67,7 @@ enum {
 	FLAG_CWR = 0x80,
 };
 
-/* load and store keep the wire's byte order. get and put convert. */
+/* loadN() and storeN() keep the wire's byte order. getN() and putN() convert to the host's. */
 #define PRPR_ACCESSORS(bits)                                              \
 	PRPR_INLINE uint##bits##_t load##bits(const uint8_t *place)       \
 	{                                                                 \

@@ -59,8 +59,9 @@ struct prpr_channel {
 };
 
 /*
- * Whether a frame could be taken for the channel's: it has the EtherType and the magic, behind
- * any number of VLAN tags and to any address. Such a frame must never cross the switch.
+ * Returns whether a frame could be mistaken for a rule frame: it has the channel's EtherType and
+ * magic number, behind any number of VLAN tags and to any address. Such a frame must never cross
+ * the switch.
  */
 bool prpr_frame_claimed(const uint8_t *frame, size_t length);
 

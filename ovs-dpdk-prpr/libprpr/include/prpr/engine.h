@@ -88,8 +88,8 @@ void prpr_set_rules(struct prpr_engine *engine, const struct prpr_rules *rules, 
 		    bool ipv6);
 
 /*
- * If this returns false, prpr_push() would only hand these packets on, and none of them is a rule
- * frame. The caller may then send them itself, with no second look and without reading its clock.
+ * Returns false if prpr_push() would only hand these packets on, and none of them is a rule frame.
+ * The caller may then send them itself, without filtering them or reading its clock.
  */
 bool prpr_wants(const struct prpr_engine *engine, struct rte_mbuf *const *packets,
 		unsigned int count);
@@ -99,8 +99,9 @@ void prpr_push(struct prpr_engine *engine, struct rte_mbuf *const *packets, unsi
 	       int64_t now_us);
 
 /*
- * The same. For each segment that it checks, it also prefetches one of @places, to which the sink
- * will soon copy. Checking then overlaps the wait for that memory. The places need not stay mapped.
+ * Works like prpr_push(), and also prefetches one of @places for each segment that it checks. A
+ * place is an address in the receiver's buffers to which the sink will soon copy, so the wait for
+ * that memory overlaps the checking. Places are never dereferenced, and need not stay mapped.
  */
 void prpr_push_prefetching(struct prpr_engine *engine, struct rte_mbuf *const *packets,
 			   unsigned int count, int64_t now_us, const void *const *places,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * When a ring's interrupt may wait.
+ * Decides when a ring's interrupt may wait.
  *
  * Only a bulk TCP stream in one direction, and the plain ACKs that answer it, are ever kept
- * waiting. A request is small, so it ends the wait, and the start of its reply does not
- * wait either. Nor does a stream just after its receiver has reported loss or congestion.
+ * waiting. A request is small, so it ends the wait, and the start of its reply does not wait
+ * either. A stream also stops waiting for a while after its receiver reports loss or congestion.
  */
 #ifndef PRPR_IRQ_H
 #define PRPR_IRQ_H
@@ -16,7 +16,7 @@
 
 enum prpr_direction { PRPR_TO_GUEST, PRPR_FROM_GUEST };
 
-/* One ring. Start from zeros, then set the first two. */
+/* The state of one ring. Zero it, then set `interval_us` and `ring_size`. */
 struct prpr_irq {
 	uint32_t interval_us;
 	uint32_t ring_size;
@@ -27,8 +27,8 @@ struct prpr_irq {
 };
 
 /*
- * Accounts for a burst that has crossed the ring, and returns when the guest must be told of it:
- * @now_us or earlier for at once.
+ * Accounts for a burst that has crossed the ring, and returns the time by which the guest must be
+ * interrupted. A time no later than @now_us means at once.
  *
  * @stream starts at 0 and is shared by all of a port's rings. While it is 0 and no interrupt is
  * wanted, bursts need not be reported. An update that is lost in a race does no harm.

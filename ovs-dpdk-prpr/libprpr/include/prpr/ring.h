@@ -24,9 +24,9 @@ struct prpr_ring {
 	const void *descriptors;
 	const void *available; /* NULL in a packed ring. */
 	uint16_t size;
-	uint16_t position; /* Of the next buffer, at the last call. */
-	uint32_t ahead;	   /* How many buffers from there have been handed out, */
-	uint32_t offset;   /* and how many bytes of the one after. */
+	uint16_t position; /* Where the next unfilled buffer was at the last call. */
+	uint32_t ahead;	   /* Buffers from `position` on that have been returned as places. */
+	uint32_t offset;   /* Bytes of the following buffer that have been returned. */
 };
 
 /*

@@ -16,7 +16,7 @@ enum {
 	PRPR_DEFAULT_MAX_TIMEOUT_US = 10000,
 };
 
-/* In a request, all ones leaves a rule to the port. */
+/* A guest sets a rule to all ones to ask for the port's own value. */
 #define PRPR_UNSET_MERGE UINT8_MAX
 #define PRPR_UNSET_SEGMENTS UINT16_MAX
 #define PRPR_UNSET_US UINT32_MAX
@@ -30,11 +30,11 @@ enum prpr_mode {
 struct prpr_rules {
 	uint8_t merge;		  /* 0 or 1. */
 	uint16_t max_segments;	  /* Per merged packet, 1 or more. */
-	uint32_t timeout_us;	  /* From a flow's first held segment. 0 merges within a burst. */
+	uint32_t timeout_us;	  /* Counts from a flow's first segment. 0 merges within a burst. */
 	uint32_t irq_interval_us; /* 0 never holds an interrupt. */
 };
 
-/* The host's side. */
+/* What the host's operator has set for the port. */
 struct prpr_policy {
 	enum prpr_mode mode;
 	uint16_t max_segments;
