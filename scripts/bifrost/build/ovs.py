@@ -12,6 +12,7 @@ from .source import OVS, package_version
 
 LIBPRPR = paths.CHECKOUT / "ovs-dpdk-prpr/libprpr"
 WARNINGS = ("-Wall", "-Wextra", "-Wshadow", "-Wmissing-prototypes", "-Werror")
+LINKER_FLAGS = ("-l", "-L", "-Wl,")
 PROGRAMS = (
     "vswitchd/ovs-vswitchd",
     "ovsdb/ovsdb-server",
@@ -86,19 +87,32 @@ def suite_tree() -> Path:
     return copy
 
 
+def libprpr(compiler: str, *flags: str) -> Path:
+    """Return libprpr.a, compiled with `flags` for linking into a program."""
+    cflags = " ".join(("-g", *WARNINGS, *flags))
+
+    def fill(product: Path) -> None:
+        variables = (f"O={product}", f"CC={compiler}", f"CFLAGS={cflags}", "PIC=")
+        output(["make", f"-j{os.process_cpu_count()}", "static", *variables], LIBPRPR)
+
+    tools = (output([compiler, "--version"]), package_version("libdpdk-dev"))
+    key = cache.digest(LIBPRPR, cflags, *tools)
+    return cache.entry(paths.PRODUCTS / f"libprpr-{key}", fill) / "libprpr.a"
+
+
 def with_libprpr(compiler: str, sources: Sequence[Path], *flags: str) -> Path:
     """Return a program made of libprpr and `sources`, and named after the first of them."""
     name = sources[0].stem
     directories = sorted({source.parent for source in sources})
+    library = libprpr(compiler, *(flag for flag in flags if not flag.startswith(LINKER_FLAGS)))
 
     def fill(product: Path) -> None:
         dpdk = output(["pkg-config", "--cflags", "libdpdk"]).replace("-I", "-isystem").split()
         includes = [f"-I{path}" for path in (LIBPRPR / "include", LIBPRPR / "src", *directories)]
-        files = [*sources, *sorted(LIBPRPR.glob("src/*.c"))]
         options = ["-g", "-D_GNU_SOURCE", *WARNINGS, *dpdk, *includes]
-        output([compiler, *options, "-o", product / name, *files, *flags])
+        output([compiler, *options, "-o", product / name, *sources, library, *flags])
 
     headers = [header for directory in directories for header in sorted(directory.glob("*.h"))]
-    tools = (output([compiler, "--version"]), package_version("libdpdk-dev"))
-    key = cache.digest(LIBPRPR, *sources, *headers, *WARNINGS, *flags, *tools)
+    # The library's path holds a key for its own source, the compiler and DPDK.
+    key = cache.digest(str(library), *sources, *headers, *flags)
     return cache.entry(paths.PRODUCTS / f"{name}-{key}", fill) / name

@@ -234,6 +234,7 @@ OVS = Project(
     patch_dir=_PRPR / "patches",
     overlays={
         _PRPR / "libprpr/include": Path("lib/libprpr/include"),
+        _PRPR / "libprpr/sources.mk": Path("lib/libprpr/sources.mk"),
         _PRPR / "libprpr/src": Path("lib/libprpr/src"),
         _PRPR / "glue": Path("lib"),
     },
