@@ -50,21 +50,23 @@ def _configured(current: Step) -> Path:
     return tree
 
 
-def _compile(product: Path) -> None:
-    with cache.locked(OVS.work_dir("patched")), step("Building OVS-DPDK") as current:
-        tree = _configured(current)
-        make = ["make", f"-j{os.process_cpu_count()}"]
-        # Automake generates its sources only on the way to `all`, which builds far more.
-        current.run([*make, "-f", "Makefile", "-f", _generated_rule(tree), "generated"], cwd=tree)
-        current.run([*make, *PROGRAMS], cwd=tree)
-        for name in (*PROGRAMS, SCHEMA):
-            shutil.copy(tree / name, product)
-
-
-def _generated_rule(tree: Path) -> Path:
+def prepared(current: Step) -> Path:
+    """Return the build tree, ready to compile in. Hold cache.locked() on it while you do."""
+    tree = _configured(current)
+    # Automake generates its sources only on the way to `all`, which builds far more.
     rule = tree / ".bifrost-generated.mk"
     rule.write_text("generated: $(BUILT_SOURCES)\n")
-    return rule
+    jobs = f"-j{os.process_cpu_count()}"
+    current.run(["make", jobs, "-f", "Makefile", "-f", rule, "generated"], cwd=tree)
+    return tree
+
+
+def _compile(product: Path) -> None:
+    with cache.locked(OVS.work_dir("patched")), step("Building OVS-DPDK") as current:
+        tree = prepared(current)
+        current.run(["make", f"-j{os.process_cpu_count()}", *PROGRAMS], cwd=tree)
+        for name in (*PROGRAMS, SCHEMA):
+            shutil.copy(tree / name, product)
 
 
 def build() -> Path:

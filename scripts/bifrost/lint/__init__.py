@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import BifrostError
 from ..steps import say
-from . import checkpatch, python, shell, sparse, spdx, tidy
+from . import checkpatch, locks, python, shell, sparse, spdx, tidy
 from .files import checkout_files
 
 # The quick ones come first.
@@ -17,6 +17,7 @@ LINTERS: dict[str, Callable[[list[Path]], Iterator[str]]] = {
     "mypy": python.check_mypy,
     "checkpatch": checkpatch.check_linux,
     "ovs-checkpatch": checkpatch.check_ovs,
+    "ovs-locks": locks.check,
     "clang-tidy": tidy.check,
     "sparse": sparse.check,
 }
