@@ -71,7 +71,7 @@ static bool prpr_link_is_up(const struct prpr_port *port)
 	return netif_running(port->dev) && netif_carrier_ok(port->dev);
 }
 
-/* Always on one queue, so that no request overtakes another. A retry covers any failure. */
+/* Every request takes the same queue, so that none overtakes another. A retry covers a failure. */
 static void prpr_transmit(struct prpr_port *port, const struct prpr_request *request)
 {
 	struct sk_buff *skb = prpr_frame_build(port->dev, request);

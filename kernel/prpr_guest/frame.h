@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The rule channel's wire format, as docs/rule-channel.md defines it. */
+/* The rule channel's wire format, as Bifrost's docs/rule-channel.md defines it. */
 #ifndef PRPR_FRAME_H
 #define PRPR_FRAME_H
 

@@ -6,7 +6,7 @@
 
 #include "port.h"
 
-/* Not RTNL: sysfs handlers look ports up, and their files are removed under it. */
+/* RTNL cannot guard the list: sysfs handlers read it, and are removed under RTNL. */
 static DEFINE_MUTEX(prpr_ports_lock);
 static LIST_HEAD(prpr_ports);
 
@@ -80,7 +80,7 @@ static int prpr_netdev_event(struct notifier_block *block, unsigned long event, 
 	int err;
 
 	if (event == NETDEV_REGISTER && prpr_is_virtio_net(dev)) {
-		/* No veto: a device without rules is better than no device. */
+		/* A failure is not returned, since a device without rules is better than none. */
 		err = prpr_port_add(dev);
 		if (err)
 			netdev_warn(dev, "cannot keep PRPR rules: %pe\n", ERR_PTR(err));

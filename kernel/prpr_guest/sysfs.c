@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* /sys/class/net/<device>/prpr/, which docs/guest-rules.md describes. */
+/* /sys/class/net/<device>/prpr/, which Bifrost's docs/guest-rules.md describes. */
 #include <linux/capability.h>
 #include <linux/kstrtox.h>
 #include <linux/string.h>
@@ -11,7 +11,7 @@ struct prpr_rule_attribute {
 	enum prpr_rule rule;
 };
 
-/* One more than the highest would be all ones on the wire. */
+/* The limits stop short of all ones, which on the wire leaves a rule to the port. */
 static const struct {
 	u32 min, max;
 } prpr_ranges[PRPR_NR_RULES] = {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The exported series is fit for review: it reports its size, and Linux builds at each patch."""
+"""Linux builds at each patch of the exported series."""
 
 import re
 import shutil
@@ -9,15 +9,6 @@ from bifrost import cache
 from bifrost.build import export, kernel
 from bifrost.build.source import LINUX
 from bifrost.steps import output, step
-
-
-def test_the_report_accounts_for_every_changed_line_of_linux():
-    report = export.changed_lines(LINUX)
-    print(*(f"{count:7} {topic}" for topic, count in report.most_common()), sep="\n")
-    series = "".join(patch.read_text() for patch in LINUX.patches())
-    stated = re.findall(r" (\d+) (?:insertions?\(\+\)|deletions?\(-\))", series)
-    assert report.total() == sum(map(int, stated))
-    assert min(report[topic] for topic in ("crypto", "mm", "net", "tls", "virtio_net")) > 0
 
 
 @pytest.mark.full

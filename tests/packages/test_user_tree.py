@@ -77,6 +77,7 @@ def test_each_file_comes_with_the_first_patch_that_needs_it(tmp_path):
         ("mm/Makefile", "obj-y += z/", {"mm/z/Makefile", "mm/z/one.c", "mm/z/own.h"}),
         ("net/Makefile", "obj-y += y/", {"net/y/Kbuild", "net/y/two.c"}),
         ("mm/Kconfig", 'source "mm/z/Kconfig"', {"mm/z/Kconfig"}),
+        ("doc/index.rst", "   z", {"doc/z.rst"}),
         ("mm/swap.c", "#include <linux/b.h>", set()),
         ("mm/last.c", "hook();", {"mm/z/README"}),
     ]

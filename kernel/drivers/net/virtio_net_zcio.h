@@ -13,6 +13,7 @@
 
 #include "virtio_net_zcio_compat.h"
 
+/* The last word of cb must stay free, for zcio_slot_of(). */
 static_assert(sizeof(struct virtio_net_common_hdr) + sizeof(struct page *) <=
 	      sizeof_field(struct sk_buff, cb));
 
@@ -20,7 +21,7 @@ static_assert(sizeof(struct virtio_net_common_hdr) + sizeof(struct page *) <=
 struct virtnet_zcio_packet {
 	struct sk_buff *head;
 	struct sk_buff *tail;
-	enum zcio_stat verdict;
+	enum zcio_rx_verdict verdict;
 	/* Bytes, by the kind of buffer that they came in. */
 	unsigned int shared;
 	unsigned int private;
@@ -227,7 +228,7 @@ static struct sk_buff *virtnet_zcio_run_xdp(struct receive_queue *rq,
 	if (!prog)
 		return skb;
 
-	/* As on the XDP path: these were sent before the offloads went off. */
+	/* The host sent these before the offloads went off. Native XDP drops them too. */
 	if (hdr->gso_type || hdr->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM) {
 		u64_stats_inc(&stats->xdp_drops);
 		u64_stats_inc(&stats->drops);
@@ -263,7 +264,7 @@ static struct sk_buff *virtnet_zcio_build(struct virtnet_info *vi,
 		return NULL;
 	}
 
-	/* The one read of the virtio header. Every buffer is longer than it. */
+	/* This is the only read of the virtio header. Every buffer has room for one. */
 	memcpy(hdr, buf, sizeof(*hdr));
 	barrier();
 	buffers = virtio16_to_cpu(vi->vdev, hdr->mrg_hdr.num_buffers);
@@ -281,79 +282,56 @@ static struct sk_buff *virtnet_zcio_build(struct virtnet_info *vi,
 		return NULL;
 	}
 
-	/* Or ESP and the like would work on the frags in place. */
+	/* Without this flag, code such as ESP would decrypt the frags in place. */
 	if (packet.verdict == ZCIO_RX_ZERO_COPY)
 		skb_shinfo(packet.head)->flags |= SKBFL_SHARED_FRAG;
 
-	zcio_count(packet.verdict, packet.shared - packet.sparse);
+	zcio_count_rx(packet.verdict, packet.shared - packet.sparse);
 	if (packet.sparse)
-		zcio_count(ZCIO_RX_COPIED_SMALL, packet.sparse);
+		zcio_count_rx(ZCIO_RX_COPIED_SMALL, packet.sparse);
 	if (packet.private)
-		zcio_count(vi->xdp_enabled ? ZCIO_RX_COPIED_DRIVER_MODE :
-			   ZCIO_RX_COPIED_POOL_EMPTY, packet.private);
+		zcio_count_rx(vi->xdp_enabled ? ZCIO_RX_COPIED_DRIVER_MODE :
+			      ZCIO_RX_COPIED_POOL_EMPTY, packet.private);
 	/* A small frame gives its buffer back at once, so any size suits it. */
 	if (packet.verdict != ZCIO_RX_COPIED_SMALL || packet.private)
 		ewma_pkt_len_add(&rq->mrg_avg_pkt_len, packet.head->len);
 	return packet.head;
 }
 
-/* Call before any other packet goes up, and at the end of each poll. */
-static void virtnet_zcio_flush(struct virtnet_info *vi, struct receive_queue *rq)
+/* Whether the next packet is for this path. If not, its first @len bytes are counted. */
+static bool virtnet_zcio_claims(struct virtnet_info *vi, struct receive_queue *rq,
+				unsigned int len)
 {
-	struct sk_buff *ack = zcio_enabled() ? rq->zcio.ack : NULL;
+	if (!zcio_enabled() || !zcio_defended(ZCIO_DEFENCE_HEAD))
+		return false;
+	if (rq->zcio.posted || (vi->mergeable_rx_bufs && !vi->xdp_enabled))
+		return true;
 
-	if (!ack)
-		return;
-
-	rq->zcio.ack = NULL;
-	rq->zcio.ack_is_ours = false;
-	virtnet_receive_done(vi, rq, ack, skb_vnet_common_hdr(ack)->hdr.flags);
+	zcio_count_rx(ZCIO_RX_COPIED_DRIVER_MODE, len);
+	return false;
 }
 
-static void virtnet_zcio_deliver(struct virtnet_info *vi, struct receive_queue *rq,
-				 struct sk_buff *skb, u8 flags)
-{
-	bool summed = flags & (VIRTIO_NET_HDR_F_NEEDS_CSUM | VIRTIO_NET_HDR_F_DATA_VALID);
-
-	if (skb_is_nonlinear(skb) || !zcio_is_bare_ack(skb->data, skb->len)) {
-		virtnet_zcio_flush(vi, rq);
-		virtnet_receive_done(vi, rq, skb, flags);
-		return;
-	}
-
-	if (rq->zcio.ack && zcio_ack_supersedes(&rq->zcio, skb, summed))
-		napi_consume_skb(rq->zcio.ack, 1);
-	else
-		virtnet_zcio_flush(vi, rq);
-	rq->zcio.ack = skb;
-}
-
-/* Returns false if the packet that starts at @buf is for the other paths. */
-static bool virtnet_zcio_receive(struct virtnet_info *vi,
-				 struct receive_queue *rq, void *buf,
-				 unsigned int len, void *ctx,
-				 struct virtnet_rq_stats *stats)
+/* Returns the packet that starts at @buf, or NULL if it has been dropped. */
+static struct sk_buff *virtnet_zcio_receive(struct virtnet_info *vi,
+					    struct receive_queue *rq, void *buf,
+					    unsigned int len, void *ctx,
+					    struct virtnet_rq_stats *stats)
 {
 	struct virtio_net_common_hdr hdr;
 	struct sk_buff *skb;
 
-	if (!zcio_enabled() || !zcio_defended(ZCIO_DEFENCE_HEAD))
-		return false;
-
-	if (!rq->zcio.posted && (!vi->mergeable_rx_bufs || vi->xdp_enabled)) {
-		zcio_count(ZCIO_RX_COPIED_DRIVER_MODE, len);
-		virtnet_zcio_flush(vi, rq);
-		return false;
-	}
-
 	skb = virtnet_zcio_build(vi, rq, buf, len, ctx, &hdr, stats);
 	if (skb && unlikely(vi->xdp_enabled))
 		skb = virtnet_zcio_run_xdp(rq, skb, &hdr.hdr, stats);
-	if (skb) {
+	if (skb)
 		*skb_vnet_common_hdr(skb) = hdr;
-		virtnet_zcio_deliver(vi, rq, skb, hdr.hdr.flags);
-	}
-	return true;
+	return skb;
+}
+
+static void virtnet_zcio_deliver(struct virtnet_info *vi, struct receive_queue *rq,
+				 struct sk_buff *skb)
+{
+	virtnet_receive_done(vi, rq, skb, skb_vnet_common_hdr(skb)->hdr.flags);
 }
 
 #endif /* _VIRTIO_NET_ZCIO_H */

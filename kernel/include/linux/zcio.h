@@ -14,6 +14,9 @@
  * Such a page may be an skb frag or an entry in the scatterlist of a
  * single-access AEAD, and nothing else. Only the direct map is shared, so never
  * vmap() it.
+ *
+ * Comments cite the invariants I1 to I7. Documentation/networking/zcio.rst
+ * defines them.
  */
 
 #include <linux/jump_label.h>
@@ -24,7 +27,7 @@
 
 struct numa_meminfo;
 
-/* Who asks for pages. The page remembers it, in page_private() of its head. */
+/* What a page is for. This is kept in page_private() of its head page. */
 enum zcio_use {
 	ZCIO_USE_RECEIVE,
 	ZCIO_USE_SEND,
@@ -104,7 +107,7 @@ int zcio_home_node(int nid);
 unsigned long zcio_free_page_count(void);
 bool zcio_forbids_kexec(void);
 
-/* In mm/page_alloc.c, for zcio_alloc_pages() alone. */
+/* This is in mm/page_alloc.c, and only zcio_alloc_pages() may call it. */
 struct page *zcio_rmqueue(struct zone *zone, unsigned int order);
 
 #else

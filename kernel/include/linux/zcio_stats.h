@@ -3,31 +3,10 @@
 #define _LINUX_ZCIO_STATS_H
 
 #include <linux/percpu.h>
+#include <linux/zcio_verdict.h>
 
-/* The files in /sys/kernel/mm/zcio/stats. All count bytes, but the last group. */
 enum zcio_stat {
-	/* The gate's verdict on each received frame. */
-	ZCIO_RX_ZERO_COPY,
-	ZCIO_RX_COPIED_SMALL,
-	ZCIO_RX_COPIED_PROTOCOL,
-	ZCIO_RX_COPIED_TCP_HEADER,
-	ZCIO_RX_COPIED_NOT_TLS,
-	ZCIO_RX_COPIED_CIPHER,
-	ZCIO_RX_COPIED_HOOK,
-	/* Received into private buffers, so by way of the bounce buffer. */
-	ZCIO_RX_COPIED_POOL_EMPTY,
-	ZCIO_RX_COPIED_DRIVER_MODE,
-
-	/* Where each TLS record was encrypted to. */
-	ZCIO_TX_ZERO_COPY,
-	ZCIO_TX_COPIED_CIPHER,
-	ZCIO_TX_COPIED_HOOK,
-	ZCIO_TX_COPIED_PATH_UNKNOWN,
-	ZCIO_TX_COPIED_PATH_ELSEWHERE,
-	ZCIO_TX_COPIED_POOL_EMPTY,
-	/* Frames sent for anything but a kTLS socket. */
-	ZCIO_TX_COPIED_NOT_TLS,
-
+	/* These two count bytes, and the rest count events. */
 	ZCIO_STACK_COPIED,
 	ZCIO_DMA_DIRECT,
 
@@ -45,12 +24,31 @@ enum zcio_stat {
 	ZCIO_NR_STATS
 };
 
-DECLARE_PER_CPU(u64 [ZCIO_NR_STATS], zcio_stats);
+/* Each element is a file in /sys/kernel/mm/zcio/stats. */
+struct zcio_stats {
+	u64 rx_bytes[ZCIO_NR_RX_VERDICTS];
+	u64 tx_bytes[ZCIO_NR_TX_VERDICTS];
+	u64 other[ZCIO_NR_STATS];
+};
+
+DECLARE_PER_CPU(struct zcio_stats, zcio_stats);
+
+static inline void zcio_count_rx(enum zcio_rx_verdict verdict, u64 bytes)
+{
+	if (IS_ENABLED(CONFIG_ZCIO))
+		this_cpu_add(zcio_stats.rx_bytes[verdict], bytes);
+}
+
+static inline void zcio_count_tx(enum zcio_tx_verdict verdict, u64 bytes)
+{
+	if (IS_ENABLED(CONFIG_ZCIO))
+		this_cpu_add(zcio_stats.tx_bytes[verdict], bytes);
+}
 
 static inline void zcio_count(enum zcio_stat stat, u64 amount)
 {
 	if (IS_ENABLED(CONFIG_ZCIO))
-		this_cpu_add(zcio_stats[stat], amount);
+		this_cpu_add(zcio_stats.other[stat], amount);
 }
 
 #endif /* _LINUX_ZCIO_STATS_H */

@@ -26,11 +26,15 @@ extern unsigned int zcio_nr_ranges;
 bool zcio_place_ranges(const struct numa_meminfo *mi);
 void zcio_release_ranges(void);
 
+/* Log why ZCIO is off, and keep the reason in zcio_refusal. Returns false. */
+__printf(1, 2) bool zcio_refuse(const char *format, ...);
+extern char zcio_refusal[];
+
 /* pool.c: pages that have been given out. */
 struct zcio_usage {
 	atomic_long_t receive;
 	atomic_long_t send;
-	/* The most of both together. Racing updates may lose a few pages. */
+	/* The highest sum of the two so far. Racing updates may lose a few pages. */
 	unsigned long peak;
 };
 
@@ -55,7 +59,8 @@ struct zcio_share_ops {
 int zcio_share_memory(const struct zcio_share_ops *ops, phys_addr_t start,
 		      phys_addr_t size);
 
-/* sysfs.c: log why ZCIO is off and keep the reason. Returns false. */
-__printf(1, 2) bool zcio_refuse(const char *format, ...);
+/* stats.c */
+struct kobject;
+int zcio_add_stats(struct kobject *kobj);
 
 #endif /* _MM_ZCIO_INTERNAL_H */

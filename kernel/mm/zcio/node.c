@@ -76,10 +76,13 @@ static void __init split_block(struct numa_meminfo *mi,
 	struct numa_memblk *block = covering_block(mi, range);
 	u64 end = range->start + range->size;
 
-	/* There is room for both, and an empty one is ignored. */
+	/* number_ranges() has checked for room. An empty block is ignored. */
 	numa_add_memblk(range->nid, range->start, end);
 	numa_add_memblk(range->home, end, block->end);
-	/* Home keeps this slot: memory that is added with no node gets the first one's. */
+	/*
+	 * The home node keeps the original entry, because memory that is added
+	 * later without a node goes to the node of the first entry.
+	 */
 	block->end = range->start;
 }
 
@@ -150,7 +153,7 @@ void __init zcio_carve_nodes(struct numa_meminfo *mi)
 		node_set(range->nid, zcio_nodes);
 		node_set(range->nid, numa_nodes_parsed);
 #ifdef CONFIG_NUMA_EMU
-		/* Or it would list the CPUs of the default physical node. */
+		/* NUMA emulation would otherwise give it the default node's CPUs. */
 		emu_nid_to_phys[range->nid] = NUMA_NO_NODE;
 #endif
 	}

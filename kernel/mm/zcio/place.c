@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turn zcio= into reserved ranges of RAM, or refuse it with one line. */
 
+#define pr_fmt(fmt) "zcio: " fmt
+
 #include <linux/memblock.h>
 #include <linux/numa_memblks.h>
 #include <linux/sizes.h>
@@ -28,6 +30,20 @@ static int __init save_option(char *text)
 	return 0;
 }
 early_param("zcio", save_option);
+
+char zcio_refusal[160] __ro_after_init;
+
+bool __init zcio_refuse(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vscnprintf(zcio_refusal, sizeof(zcio_refusal), format, args);
+	va_end(args);
+
+	pr_err("off: %s\n", zcio_refusal);
+	return false;
+}
 
 static u64 __init overlap(u64 start, u64 end, u64 low, u64 high)
 {
@@ -110,7 +126,7 @@ static bool __init reserve_at(u64 base, u64 size)
 static bool __init reserve_piece(const struct numa_meminfo *mi, int nid,
 				 u64 size)
 {
-	/* From the top, to spare low memory. */
+	/* Search from the top, to spare low memory. */
 	for (int i = mi->nr_blks - 1; i >= 0; i--) {
 		const struct numa_memblk *block = &mi->blk[i];
 		u64 start = max_t(u64, block->start, LOWEST_BASE);
@@ -128,7 +144,7 @@ static bool __init reserve_piece(const struct numa_meminfo *mi, int nid,
 	return false;
 }
 
-/* KASLR may have put the kernel in the middle of the only gap that would do. */
+/* Take several pieces if need be, since KASLR may have split the only large gap. */
 static bool __init reserve_on_node(const struct numa_meminfo *mi, int nid,
 				   u64 size)
 {
@@ -216,7 +232,7 @@ void __init zcio_release_ranges(void)
 	zcio_nr_ranges = 0;
 }
 
-/* Fills zcio_ranges[], but for the node numbers. Returns false if ZCIO is off. */
+/* Fills in zcio_ranges[], except the node numbers. Returns false if ZCIO is off. */
 bool __init zcio_place_ranges(const struct numa_meminfo *mi)
 {
 	struct zcio_option option;
@@ -229,7 +245,7 @@ bool __init zcio_place_ranges(const struct numa_meminfo *mi)
 	if (!option.count)
 		return false;
 
-	/* One reads free pages back, and the other remaps them. */
+	/* Poisoning reads free pages back, and debug_pagealloc remaps them. */
 	if (page_poisoning_enabled() || debug_pagealloc_enabled())
 		return zcio_refuse("page_poison and debug_pagealloc cannot check shared memory");
 

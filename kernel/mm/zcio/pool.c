@@ -64,7 +64,7 @@ static void charge(struct page *page, enum zcio_use use, unsigned int order)
 
 void __zcio_page_freed(struct page *page, unsigned int order)
 {
-	/* Without these, a test kernel frees pages that we never gave out. */
+	/* With either defence off, a test kernel frees pages that we never gave out. */
 	if (zcio_defended(ZCIO_DEFENCE_NODE) && zcio_defended(ZCIO_DEFENCE_HOTPLUG))
 		atomic_long_sub(1 << order, pages_held(page_private(page)));
 }

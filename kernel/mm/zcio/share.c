@@ -43,7 +43,7 @@ static void __init release_range(const struct zcio_range *range)
 {
 	struct resource *resource = &resources[range - zcio_ranges];
 
-	/* This leaves totalram_pages() alone. */
+	/* The pool is not for general use, so it is not added to totalram_pages(). */
 	for (phys_addr_t done = 0; done < range->size; done += ZCIO_ALIGN)
 		__free_pages_core(pfn_to_page(PHYS_PFN(range->start + done)),
 				  MAX_PAGE_ORDER, MEMINIT_EARLY);
@@ -91,5 +91,5 @@ static int __init zcio_share_init(void)
 	return 0;
 }
 
-/* Before the per-CPU page lists are sized, and before any driver. */
+/* This must run before the per-CPU page lists are sized, and before any driver. */
 core_initcall(zcio_share_init);

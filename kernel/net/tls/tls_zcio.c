@@ -12,6 +12,7 @@
 #include <crypto/aead.h>
 #include <linux/skmsg.h>
 #include <linux/unaligned.h>
+#include <net/zcio_record.h>
 
 #include "tls.h"
 #include "tls_zcio.h"
@@ -70,7 +71,10 @@ static bool exchange_pages(struct sock *sk, struct sk_msg *msg)
 	return true;
 }
 
-/* For a test's control: what a GFP flag on the usual allocation would do. */
+/*
+ * This is the control of a test. It lets plaintext into the pool, as choosing the
+ * pool by a GFP flag on kTLS's usual allocation would.
+ */
 static void share_task_frag(struct sock *sk)
 {
 	struct page_frag *frag = sk_page_frag(sk);
@@ -89,10 +93,8 @@ void __tls_zcio_place_record(struct sock *sk, struct sk_msg *ciphertext)
 {
 	struct tls_context *tls = tls_get_ctx(sk);
 	struct tls_sw_context_tx *ctx = tls_sw_ctx_tx(tls);
-	enum zcio_stat verdict;
+	enum zcio_tx_verdict verdict = zcio_send_verdict(sk);
 
-	zcio_follow_route(sk);
-	verdict = zcio_send_verdict(sk);
 	if (verdict == ZCIO_TX_ZERO_COPY) {
 		if (exchange_pages(sk, ciphertext)) {
 			ctx->zcio_exposed = true;
@@ -101,7 +103,7 @@ void __tls_zcio_place_record(struct sock *sk, struct sk_msg *ciphertext)
 			verdict = ZCIO_TX_COPIED_POOL_EMPTY;
 		}
 	}
-	zcio_count(verdict, ciphertext->sg.size);
+	zcio_count_tx(verdict, ciphertext->sg.size);
 
 	if (!zcio_defended(ZCIO_DEFENCE_PLAINTEXT))
 		share_task_frag(sk);

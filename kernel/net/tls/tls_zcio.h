@@ -4,7 +4,7 @@
 
 #include <net/tls.h>
 #include <net/tls_prot.h>
-#include <net/zcio.h>
+#include <net/zcio_sock.h>
 
 struct sk_msg;
 struct tls_rec;
@@ -36,7 +36,7 @@ static inline void tls_zcio_record_ready(struct sock *sk, struct tls_rec *rec)
 		__tls_zcio_record_ready(sk, rec);
 }
 
-/* If so, the socket is in error and no record may be encrypted. */
+/* Whether the host may have seen the next nonce in use. If so, the socket is in error. */
 static inline bool tls_zcio_nonce_spent(struct sock *sk)
 {
 	return zcio_enabled() && __tls_zcio_nonce_spent(sk);
@@ -48,7 +48,7 @@ static inline void tls_zcio_decrypt_failed(struct sock *sk, int err)
 		__tls_zcio_record_failed(sk);
 }
 
-/* If so, the record must not be read again. */
+/* Whether the next record has failed to authenticate, and must not be read again. */
 static inline bool tls_zcio_failed_before(struct sock *sk)
 {
 	return zcio_enabled() && zcio_sock_flag(sk, ZCIO_SOCK_RX_FAILED);

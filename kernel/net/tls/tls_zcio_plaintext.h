@@ -2,8 +2,8 @@
 #ifndef _TLS_ZCIO_PLAINTEXT_H
 #define _TLS_ZCIO_PLAINTEXT_H
 
+#include <linux/zcio.h>
 #include <net/tls.h>
-#include <net/zcio.h>
 
 struct sk_buff *__tls_zcio_plaintext_skb(struct sock *sk, struct sk_buff *record,
 					 unsigned int len);
@@ -17,7 +17,10 @@ static inline struct sk_buff *tls_zcio_plaintext_skb(struct sock *sk, struct sk_
 	return zcio_enabled() ? __tls_zcio_plaintext_skb(sk, record, len) : NULL;
 }
 
-/* Whether it is that skb, as it was made. A read_sock() actor may have had it since. */
+/*
+ * Whether @skb came from tls_zcio_plaintext_skb() and is still as it was made. A
+ * read_sock() actor may have cloned or changed it.
+ */
 static inline bool tls_zcio_lent(const struct tls_sw_context_rx *ctx,
 				 const struct sk_buff *skb)
 {

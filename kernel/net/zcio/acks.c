@@ -4,8 +4,9 @@
  *
  * A sender spends more on ACKs than on anything but its cipher, and GRO passes
  * each one on. tcp_add_backlog() folds such a run into one, but only while the
- * socket happens to be locked, and only after IP has seen them all. The rule
- * here is a part of that one. All of it reads private copies (I4).
+ * socket happens to be locked, and only after IP has seen them all. This file
+ * leaves out an ACK only where that function would have, and it reads nothing but
+ * private copies (I4).
  */
 
 #include <linux/etherdevice.h>
@@ -13,10 +14,11 @@
 #include <net/ip6_checksum.h>
 #include <net/ipv6.h>
 #include <net/tcp.h>
+#include <net/zcio_acks.h>
 
 #include "internal.h"
 
-/* Without the data offset and the window. */
+/* The bits of TCP's flag word that are neither the data offset nor the window. */
 #define FLAG_BITS	htonl(0x0fff0000)
 
 static bool is_ipv4(const u8 *frame)
@@ -133,19 +135,20 @@ static bool goes_straight_to_tcp(const struct sk_buff *skb)
 }
 
 /**
- * zcio_ack_supersedes - may a bare ACK take the place of the one that waits?
- * @ring: has that one
+ * zcio_ack_supersedes - may a bare ACK take the place of an earlier one?
+ * @held: the one that waits
  * @skb: the next frame from the device
  * @summed: whether the device vouches for its TCP checksum
  */
-bool zcio_ack_supersedes(struct zcio_ring *ring, const struct sk_buff *skb, bool summed)
+bool zcio_ack_supersedes(struct zcio_held_ack *held, const struct sk_buff *skb,
+			 bool summed)
 {
 	if (!(skb->dev->features & NETIF_F_GRO) ||
-	    !zcio_ack_covers(ring->ack->data, skb->data, summed))
+	    !zcio_ack_covers(held->skb->data, skb->data, summed))
 		return false;
 
-	ring->ack_is_ours = ring->ack_is_ours || goes_straight_to_tcp(skb);
-	zcio_count(ZCIO_RX_SUPERSEDED_ACKS, ring->ack_is_ours);
-	return ring->ack_is_ours;
+	held->is_local = held->is_local || goes_straight_to_tcp(skb);
+	zcio_count(ZCIO_RX_SUPERSEDED_ACKS, held->is_local);
+	return held->is_local;
 }
 EXPORT_SYMBOL_GPL(zcio_ack_supersedes);

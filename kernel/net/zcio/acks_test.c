@@ -5,6 +5,7 @@
 #include <linux/unaligned.h>
 #include <net/ip6_checksum.h>
 #include <net/tcp.h>
+#include <net/zcio_acks.h>
 
 #include "internal.h"
 

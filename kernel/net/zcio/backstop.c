@@ -9,13 +9,14 @@
 #include <linux/ip.h>
 #include <linux/ipv6.h>
 #include <net/inet_hashtables.h>
+#include <net/zcio_hooks.h>
 
 #include "internal.h"
 
 /* Returns true if the packet must be dropped. */
 static bool make_private(struct sk_buff *skb, enum zcio_stat counter)
 {
-	/* One of our own is judged where it ends, by its mark. */
+	/* A packet that this guest sent is judged where it ends, by its mark. */
 	if (zcio_skb_sent_shared(skb) || likely(!zcio_skb_in_pool(skb)))
 		return false;
 
@@ -43,7 +44,10 @@ bool __zcio_forward(struct sk_buff *skb)
 	       make_private(skb, ZCIO_RX_FORWARDED_PACKETS);
 }
 
-/* The gate's copy is cheaper than ours, and needs no large allocation. */
+/*
+ * Have the gate copy the rest of this connection. Its copy is cheaper than ours,
+ * and needs no large allocation.
+ */
 static void close_gate(const struct sk_buff *skb)
 {
 	struct zcio_frame frame = {

@@ -13,34 +13,11 @@
  */
 
 #include <linux/export.h>
-#include <linux/if_arp.h>
-#include <net/rtnetlink.h>
 #include <net/tcp.h>
+#include <net/zcio_driver.h>
+#include <net/zcio_hooks.h>
 
 #include "internal.h"
-
-/* The host provides every such device. */
-bool zcio_is_nic(const struct net_device *dev)
-{
-#if IS_ENABLED(CONFIG_CFG80211)
-	if (dev->ieee80211_ptr)
-		return false;
-#endif
-	return dev->dev.parent && dev->type == ARPHRD_ETHER;
-}
-
-/* A NIC, or a device that only passes the skb, with its mark, to another. */
-bool zcio_lets_through(const struct net_device *dev)
-{
-	static const char * const transit[] = {
-		"veth", "bridge", "vlan", "bond", "macvlan", "ipvlan", "vrf",
-		"team", "ifb",
-	};
-
-	return zcio_is_nic(dev) ||
-	       (dev->rtnl_link_ops &&
-		match_string(transit, ARRAY_SIZE(transit), dev->rtnl_link_ops->kind) >= 0);
-}
 
 /*
  * A socket has no token before kTLS starts, and learns from its handshake by way
@@ -66,7 +43,7 @@ static void tell_by_token(const struct sk_buff *skb, enum zcio_sock_flag flag)
 	}
 }
 
-/* On the way in, skb->sk may be the receiver. So the token comes first. */
+/* The token is tried first, because on the way in skb->sk may be the receiver. */
 void zcio_went_elsewhere(const struct sk_buff *skb)
 {
 	if (skb->zcio_mark)
@@ -84,7 +61,7 @@ void __zcio_driver_sent(const struct sk_buff *skb)
 
 	/* kTLS has counted its own records. */
 	if (!skb->zcio_mark)
-		zcio_count(ZCIO_TX_COPIED_NOT_TLS, skb->len);
+		zcio_count_tx(ZCIO_TX_COPIED_NOT_TLS, skb->len);
 }
 EXPORT_SYMBOL_GPL(__zcio_driver_sent);
 

@@ -4,6 +4,7 @@
 #include <linux/export.h>
 #include <net/inet6_hashtables.h>
 #include <net/inet_hashtables.h>
+#include <net/zcio_driver.h>
 
 #include "compat.h"
 #include "internal.h"
@@ -27,7 +28,7 @@ struct sock *zcio_find_socket(const struct net_device *dev,
 			   ip4->daddr, ntohs(tcp->dest), dev->ifindex, 0);
 }
 
-enum zcio_stat zcio_socket_verdict(const struct sock *sk)
+enum zcio_rx_verdict zcio_socket_verdict(const struct sock *sk)
 {
 	if (!sk_fullsock(sk))
 		return ZCIO_RX_COPIED_NOT_TLS;
@@ -38,10 +39,10 @@ enum zcio_stat zcio_socket_verdict(const struct sock *sk)
 	return ZCIO_RX_ZERO_COPY;
 }
 
-static enum zcio_stat judge_segment(struct net_device *dev,
-				    const struct zcio_frame *frame)
+static enum zcio_rx_verdict judge_segment(struct net_device *dev,
+					  const struct zcio_frame *frame)
 {
-	enum zcio_stat verdict = ZCIO_RX_COPIED_NOT_TLS;
+	enum zcio_rx_verdict verdict = ZCIO_RX_COPIED_NOT_TLS;
 	struct sock *sk;
 
 	rcu_read_lock();
@@ -69,11 +70,11 @@ static enum zcio_stat judge_segment(struct net_device *dev,
  * Return: ZCIO_RX_ZERO_COPY if the rest may be appended where it lies.
  * Otherwise it must be copied, and this is the reason.
  */
-enum zcio_stat zcio_gate(struct sk_buff *skb, const void *frame,
-			 unsigned int len, bool whole)
+enum zcio_rx_verdict zcio_gate(struct sk_buff *skb, const void *frame,
+			       unsigned int len, bool whole)
 {
 	struct zcio_frame parsed = { .shared = frame, .len = len, .copy = skb->data };
-	enum zcio_stat verdict;
+	enum zcio_rx_verdict verdict;
 
 	if (len <= ZCIO_COPYBREAK && (whole || len < ETH_ZLEN)) {
 		skb_put_data(skb, frame, len);

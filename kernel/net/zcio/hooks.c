@@ -11,6 +11,7 @@
 #include <linux/skmsg.h>
 #include <net/raw.h>
 #include <net/rawv6.h>
+#include <net/zcio_hooks.h>
 
 #include "internal.h"
 
@@ -75,7 +76,7 @@ static bool has_raw_socket(const struct net *net, bool ipv6)
 	return false;
 }
 
-/* Call under rcu_read_lock(), as all that follow. */
+/* This function and those below it must be called under rcu_read_lock(). */
 const char *zcio_socket_hook(struct sock *sk)
 {
 #ifdef CONFIG_CGROUP_BPF
@@ -111,8 +112,8 @@ const char *zcio_receive_hook(const struct net_device *dev,
 }
 
 /*
- * On the way out a hook cannot be misled to any purpose, because the host may
- * change the packet after it anyway. Only the strict mode minds them.
+ * The host gains nothing by misleading a hook on the way out, because it may
+ * change the packet after that hook anyway. So only strict mode looks for them.
  */
 bool zcio_send_hooked(struct sock *sk, const struct dst_entry *dst)
 {
@@ -131,7 +132,7 @@ bool zcio_send_hooked(struct sock *sk, const struct dst_entry *dst)
 	       netfilter_hooked(sock_net(sk), ipv6, NF_INET_POST_ROUTING);
 }
 
-/* These can send a packet anywhere, whatever its route. */
+/* A tc or netfilter hook at egress can send a packet anywhere, whatever its route. */
 bool zcio_egress_hooked(const struct net_device *dev)
 {
 #ifdef CONFIG_NET_XGRESS

@@ -3,7 +3,8 @@
 #define _NET_ZCIO_INTERNAL_H
 
 #include <net/tcp.h>
-#include <net/zcio.h>
+#include <net/zcio_record.h>
+#include <net/zcio_skb.h>
 
 /* parse.c: a frame whose start is being copied to private memory. */
 struct zcio_frame {
@@ -12,13 +13,13 @@ struct zcio_frame {
 	/* ZCIO_COPYBREAK bytes of room, of which @copied are filled. */
 	u8 *copy;
 	unsigned int copied;
-	/* Into @copy. Valid if the verdict is ZCIO_RX_ZERO_COPY. */
+	/* These describe @copy. They are valid if the verdict is ZCIO_RX_ZERO_COPY. */
 	__be16 protocol;
 	const void *ip;
 	const struct tcphdr *tcp;
 };
 
-enum zcio_stat zcio_parse_headers(struct zcio_frame *frame);
+enum zcio_rx_verdict zcio_parse_headers(struct zcio_frame *frame);
 
 /* acks.c */
 bool zcio_ack_covers(const u8 *earlier, const u8 *later, bool summed);
@@ -26,7 +27,7 @@ bool zcio_ack_covers(const u8 *earlier, const u8 *later, bool summed);
 /* gate.c */
 struct sock *zcio_find_socket(const struct net_device *dev,
 			      const struct zcio_frame *frame);
-enum zcio_stat zcio_socket_verdict(const struct sock *sk);
+enum zcio_rx_verdict zcio_socket_verdict(const struct sock *sk);
 
 /* hooks.c */
 const char *zcio_ingress_hook(const struct net_device *dev);
@@ -39,13 +40,23 @@ bool zcio_egress_hooked(const struct net_device *dev);
 /* taps.c */
 bool zcio_tapped(const struct net_device *dev, const struct zcio_frame *frame);
 
-/* egress.c */
+/* devices.c */
 bool zcio_is_nic(const struct net_device *dev);
 bool zcio_lets_through(const struct net_device *dev);
+
+/* Call under rcu_read_lock(). */
+static inline struct net_device *zcio_route_device(struct sock *sk)
+{
+	const struct dst_entry *dst = __sk_dst_get(sk);
+
+	return dst ? dst->dev : NULL;
+}
+
+/* egress.c */
 void zcio_went_elsewhere(const struct sk_buff *skb);
 
 /* route.c */
-struct net_device *zcio_route_device(struct sock *sk);
+enum zcio_tx_verdict zcio_sender_verdict(struct sock *sk);
 
 /* sender.c: a socket and its records share a key, under the socket's lock. */
 struct zcio_key {

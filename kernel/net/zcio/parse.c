@@ -9,6 +9,7 @@
 #include <linux/ipv6.h>
 #include <net/ip.h>
 #include <net/tcp.h>
+#include <net/zcio_driver.h>
 
 #include "internal.h"
 
@@ -24,7 +25,7 @@ static bool copy_up_to(struct zcio_frame *frame, unsigned int len)
 	memcpy(frame->copy + frame->copied, frame->shared + frame->copied,
 	       len - frame->copied);
 	frame->copied = len;
-	/* Or the compiler may read the source again in place of the copy. */
+	/* Keep the compiler from reading the source again in place of the copy. */
 	barrier();
 	return true;
 }
@@ -47,7 +48,10 @@ static unsigned int ip_header_len(const struct zcio_frame *frame)
 	return 0;
 }
 
-/* MD5 and AO hash the payload before TLS reads it. Malformed counts as signed. */
+/*
+ * TCP-MD5 and TCP-AO hash the payload before TLS reads it, so a signed segment
+ * must be copied. So must one with malformed options, which could hide either.
+ */
 static bool options_unsigned(const u8 *option, const u8 *end)
 {
 	while (option < end && *option != TCPOPT_EOL) {
@@ -70,12 +74,12 @@ static bool options_unsigned(const u8 *option, const u8 *end)
  * Return: ZCIO_RX_ZERO_COPY if it is; exactly its headers have then been
  * copied. Otherwise the reason to copy the rest too.
  */
-enum zcio_stat zcio_parse_headers(struct zcio_frame *frame)
+enum zcio_rx_verdict zcio_parse_headers(struct zcio_frame *frame)
 {
 	unsigned int tcp_start;
 	const struct tcphdr *tcp;
 
-	/* No TCP frame has shorter headers, and this covers what IP's test reads. */
+	/* These are TCP's shortest headers, and they hold all that ip_header_len() reads. */
 	if (!copy_up_to(frame, ETH_HLEN + sizeof(struct iphdr) + sizeof(*tcp)))
 		return ZCIO_RX_COPIED_PROTOCOL;
 

@@ -6,6 +6,7 @@
 #include <linux/prandom.h>
 #include <linux/unaligned.h>
 #include <net/tcp.h>
+#include <net/zcio_driver.h>
 
 #include "internal.h"
 
@@ -34,7 +35,7 @@ static const struct row {
 	bool ipv6;
 	unsigned int offset;
 	u8 value;
-	enum zcio_stat verdict;
+	enum zcio_rx_verdict verdict;
 } rows[] = {
 	{ "IPv4", false, 0, 0, SHARE },
 	{ "IPv6", true, 0, 0, SHARE },
@@ -82,13 +83,13 @@ static void model_frame(u8 *frame, bool ipv6)
 }
 
 /* Both buffers have their exact size, so that KASAN sees any step outside. */
-static enum zcio_stat parse(struct kunit *test, const u8 *bytes, unsigned int len,
-			    unsigned int *copied)
+static enum zcio_rx_verdict parse(struct kunit *test, const u8 *bytes, unsigned int len,
+				  unsigned int *copied)
 {
 	u8 *shared __free(kfree) = kmemdup(bytes, len, GFP_KERNEL);
 	u8 *copy __free(kfree) = kmalloc(ZCIO_COPYBREAK, GFP_KERNEL);
 	struct zcio_frame frame = { .shared = shared, .len = len, .copy = copy };
-	enum zcio_stat verdict;
+	enum zcio_rx_verdict verdict;
 
 	KUNIT_ASSERT_TRUE(test, shared && copy);
 	verdict = zcio_parse_headers(&frame);

@@ -10,10 +10,13 @@
 
 #include "internal.h"
 
-static const char * const reasons[ZCIO_NR_STATS] = {
+static const char * const rx_reasons[ZCIO_NR_RX_VERDICTS] = {
 	[ZCIO_RX_ZERO_COPY]		= "zero_copy",
 	[ZCIO_RX_COPIED_NOT_TLS]	= "not_tls",
 	[ZCIO_RX_COPIED_CIPHER]		= "cipher",
+};
+
+static const char * const tx_reasons[ZCIO_NR_TX_VERDICTS] = {
 	[ZCIO_TX_ZERO_COPY]		= "zero_copy",
 	[ZCIO_TX_COPIED_NOT_TLS]	= "not_tls",
 	[ZCIO_TX_COPIED_CIPHER]		= "cipher",
@@ -115,7 +118,7 @@ static bool is_translated(const struct sock *sk, const struct zcio_frame *frame)
 static void show_receive(struct seq_file *seq, struct sock *sk,
 			 const struct zcio_frame *frame)
 {
-	enum zcio_stat verdict = zcio_socket_verdict(sk);
+	enum zcio_rx_verdict verdict = zcio_socket_verdict(sk);
 	const struct dst_entry *dst = rcu_dereference(sk->sk_dst_cache);
 	const char *hook = NULL;
 
@@ -130,12 +133,12 @@ static void show_receive(struct seq_file *seq, struct sock *sk,
 		}
 		hook = zcio_receive_hook(dst->dev, frame, sk);
 	}
-	seq_printf(seq, "%s%s", hook ? "hook:" : "", hook ?: reasons[verdict]);
+	seq_printf(seq, "%s%s", hook ? "hook:" : "", hook ?: rx_reasons[verdict]);
 }
 
-static enum zcio_stat send_verdict(struct sock *sk)
+static enum zcio_tx_verdict send_verdict(struct sock *sk)
 {
-	return zcio_sock_flag(sk, ZCIO_SOCK_TX) ? zcio_send_verdict(sk) :
+	return zcio_sock_flag(sk, ZCIO_SOCK_TX) ? zcio_sender_verdict(sk) :
 						  ZCIO_TX_COPIED_NOT_TLS;
 }
 
@@ -157,7 +160,7 @@ static int show(struct seq_file *seq, void *entry)
 	rcu_read_lock();
 	show_receive(seq, sk, &example.frame);
 	rcu_read_unlock();
-	seq_printf(seq, " %s\n", reasons[send_verdict(sk)]);
+	seq_printf(seq, " %s\n", tx_reasons[send_verdict(sk)]);
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 
 #include <linux/export.h>
 #include <net/tcp.h>
+#include <net/zcio_hooks.h>
 
 #include "internal.h"
 

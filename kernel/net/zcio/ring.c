@@ -2,15 +2,15 @@
 /* Receive buffers from the pool. */
 
 #include <linux/export.h>
-
-#include "internal.h"
+#include <linux/sizes.h>
+#include <net/zcio_driver.h>
 
 /*
  * Posting and collecting a buffer costs the same at any size, so merged packets
  * get larger ones than the driver would choose.
  */
 #define LARGEST_BUFFER	SZ_32K
-/* The largest two sizes share a larger page: each end of one splits a frag. */
+/* The two largest sizes are cut from larger pages, so that more of them join up. */
 #define BULK_ORDER	(ZCIO_FRAG_ORDER + 2)
 
 static void drop(struct zcio_buffer buffer)
@@ -82,6 +82,5 @@ void __zcio_ring_release(struct zcio_ring *ring)
 	while (ring->nr_spares)
 		drop(ring->spares[--ring->nr_spares]);
 	zcio_frag_release(&ring->frag);
-	zcio_frag_release(&ring->slots);
 }
 EXPORT_SYMBOL_GPL(__zcio_ring_release);

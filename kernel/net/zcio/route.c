@@ -12,16 +12,8 @@
 
 #include "internal.h"
 
-/* Call under rcu_read_lock(). */
-struct net_device *zcio_route_device(struct sock *sk)
-{
-	const struct dst_entry *dst = __sk_dst_get(sk);
-
-	return dst ? dst->dev : NULL;
-}
-
 /* What the driver has seen of one route says nothing of the next. */
-void zcio_follow_route(struct sock *sk)
+static void follow_route(struct sock *sk)
 {
 	struct zcio_sender *sender = zcio_sender(sk);
 	const struct net_device *dev;
@@ -36,14 +28,13 @@ void zcio_follow_route(struct sock *sk)
 	sender->ifindex = ifindex;
 	clear_bit(ZCIO_SOCK_REACHED_DRIVER, &inet_sk(sk)->inet_flags);
 }
-EXPORT_SYMBOL_GPL(zcio_follow_route);
 
-static enum zcio_stat judge_route(struct sock *sk)
+static enum zcio_tx_verdict judge_route(struct sock *sk)
 {
 	struct dst_entry *dst;
 	u32 cookie = 0;
 
-	/* Repair can turn what is sent into something that was received. */
+	/* TCP_REPAIR lets a program read the send queue, and restore it elsewhere. */
 	if (tcp_sk(sk)->repair)
 		return ZCIO_TX_COPIED_PATH_UNKNOWN;
 #ifdef CONFIG_TCP_MD5SIG
@@ -65,13 +56,8 @@ static enum zcio_stat judge_route(struct sock *sk)
 	return zcio_send_hooked(sk, dst) ? ZCIO_TX_COPIED_HOOK : ZCIO_TX_ZERO_COPY;
 }
 
-/**
- * zcio_send_verdict - may the next record of a socket be encrypted into the pool?
- * @sk: a TCP socket that uses kTLS
- *
- * Return: ZCIO_TX_ZERO_COPY, or the reason why not.
- */
-enum zcio_stat zcio_send_verdict(struct sock *sk)
+/* This changes nothing, and so needs no lock. */
+enum zcio_tx_verdict zcio_sender_verdict(struct sock *sk)
 {
 	if (zcio_sock_flag(sk, ZCIO_SOCK_TX_OTHER_CIPHER))
 		return ZCIO_TX_COPIED_CIPHER;
@@ -82,5 +68,17 @@ enum zcio_stat zcio_send_verdict(struct sock *sk)
 	if (!zcio_sock_flag(sk, ZCIO_SOCK_REACHED_DRIVER))
 		return ZCIO_TX_COPIED_PATH_UNKNOWN;
 	return judge_route(sk);
+}
+
+/**
+ * zcio_send_verdict - may the next record of a socket be encrypted into the pool?
+ * @sk: a TCP socket that uses kTLS, locked
+ *
+ * Return: ZCIO_TX_ZERO_COPY, or the reason why not.
+ */
+enum zcio_tx_verdict zcio_send_verdict(struct sock *sk)
+{
+	follow_route(sk);
+	return zcio_sender_verdict(sk);
 }
 EXPORT_SYMBOL_GPL(zcio_send_verdict);

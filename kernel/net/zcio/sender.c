@@ -4,6 +4,7 @@
 #include <crypto/utils.h>
 #include <linux/export.h>
 #include <linux/xarray.h>
+#include <net/zcio_hooks.h>
 
 #include "internal.h"
 

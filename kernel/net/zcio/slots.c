@@ -10,6 +10,8 @@
 #include <linux/export.h>
 #include <linux/scatterlist.h>
 #include <net/tcp.h>
+#include <net/zcio_driver.h>
+#include <net/zcio_slots.h>
 
 #include "internal.h"
 
@@ -22,21 +24,20 @@ static bool wants_slot(const struct sk_buff *skb)
 }
 
 /* Returns the slot's page, with a reference, or NULL if @headers must bounce. */
-struct page *__zcio_slot_fill(struct zcio_ring *ring, const struct sk_buff *skb,
+struct page *__zcio_slot_fill(struct page_frag *slots, const struct sk_buff *skb,
 			      struct scatterlist *headers)
 {
 	unsigned int size = ALIGN(headers->length, SMP_CACHE_BYTES);
-	struct page_frag *frag = &ring->slots;
 
 	if (size > ZCIO_COPYBREAK || !wants_slot(skb) ||
-	    !zcio_frag_refill(ZCIO_USE_SEND, frag, size, 0))
+	    !zcio_frag_refill(ZCIO_USE_SEND, slots, size, 0))
 		return NULL;
 
-	memcpy(page_address(frag->page) + frag->offset, sg_virt(headers),
+	memcpy(page_address(slots->page) + slots->offset, sg_virt(headers),
 	       headers->length);
-	sg_set_page(headers, frag->page, headers->length, frag->offset);
-	frag->offset += size;
-	get_page(frag->page);
-	return frag->page;
+	sg_set_page(headers, slots->page, headers->length, slots->offset);
+	slots->offset += size;
+	get_page(slots->page);
+	return slots->page;
 }
 EXPORT_SYMBOL_GPL(__zcio_slot_fill);

@@ -16,7 +16,10 @@
 	((start) < ETH_HLEN + offsetofend(type, field) &&		\
 	 (start) + (size) > ETH_HLEN + offsetof(type, field))
 
-/* Load from the headers up to the ports, but not what GRO is going to change. */
+/*
+ * Carry out a filter's load. It fails past the TCP ports, and for the fields that
+ * GRO is going to change, since those differ between the packets of a flow.
+ */
 static bool load(const struct zcio_frame *frame, u64 start, u16 code, u32 *value)
 {
 	unsigned int size = bpf_size_to_bytes(BPF_SIZE(code));
@@ -88,7 +91,7 @@ static bool sees(const struct packet_type *handler, const struct net *net,
 	const struct sock *sk = handler->af_packet_priv;
 	const struct sk_filter *filter;
 
-	/* Kernel code or a fanout group, and so not one socket. */
+	/* Kernel code and fanout groups have no single filter that we could ask. */
 	if (!sk || handler->id_match)
 		return true;
 	if (!net_eq(sock_net(sk), net))

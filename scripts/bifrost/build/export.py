@@ -8,16 +8,15 @@ import posixpath
 import re
 import shutil
 import subprocess
-from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from .. import paths
 from ..errors import BifrostError
 from ..steps import say
+from . import outline
 from .source import LINUX, Project
 
-DIFF = re.compile(r"^diff --git a/\S+ b/(\S+)\n", re.MULTILINE)
 REFERENCE = re.compile(r'^\s*(?:#\s*include|source)\s+[<"]([^>"]+)[>"]', re.MULTILINE)
 KBUILD_ITEM = re.compile(r"(?<=\s)([\w/-]+)(\.o|/)(?=\s)")
 
@@ -39,7 +38,7 @@ def git_apply(patch: str, *options: str, tree: Path) -> "subprocess.CompletedPro
 
 
 def _named_by(name: str, text: str) -> Iterator[str]:
-    """Yield the files that some lines of a file may include, source or build."""
+    """Yield the files that some lines of a file may include, source, build or list."""
     directory = posixpath.dirname(name)
     for target in REFERENCE.findall(text):
         for base in (directory, "include", ""):
@@ -48,14 +47,16 @@ def _named_by(name: str, text: str) -> Iterator[str]:
         for stem, kind in KBUILD_ITEM.findall(text):
             for ending in ("/Makefile", "/Kbuild") if kind == "/" else (".c", ".S"):
                 yield posixpath.join(directory, stem + ending)
+    if posixpath.basename(name) == "index.rst":
+        for page in text.split():
+            yield posixpath.join(directory, f"{page}.rst")
 
 
 def _needed_by(patch: str, ours: dict[str, str]) -> set[str]:
     """Return those of our files that a patch's new lines lead to."""
-    _, *parts = DIFF.split(patch)
     pending = [
-        (name, "".join(re.findall(r"^\+(?!\+\+ )(.*\n)", diff, re.MULTILINE)))
-        for name, diff in zip(parts[::2], parts[1::2])
+        (name, "".join(f"{text}\n" for text in outline.changed(diff)))
+        for name, diff in outline.diffs(patch)
     ]
     needed: set[str] = set()
     while pending:
@@ -93,17 +94,6 @@ def whole_series(project: Project) -> dict[str, str]:
     return series
 
 
-def changed_lines(project: Project) -> Counter[str]:
-    """Return how many of upstream's own lines each topic changes. A subject starts with it."""
-    changed: Counter[str] = Counter()
-    for file in project.patches():
-        patch = file.read_text("utf-8")
-        topic = patch.split("\nSubject: [PATCH] ", 1)[1].split(":", 1)[0]
-        rows = git_apply(patch, "--numstat", tree=paths.CHECKOUT).stdout.splitlines()
-        changed[topic] += sum(int(count) for row in rows for count in row.split()[:2])
-    return changed
-
-
 def main(arguments: list[str]) -> int:
     """Write the series to a directory."""
     default = paths.OUT / "series"
@@ -124,6 +114,6 @@ def main(arguments: list[str]) -> int:
         raise BifrostError(f"cannot write to {directory}: {error.strerror}") from error
     say(f"Wrote {len(series)} patches for Linux {LINUX.line} to {directory}")
     say("Lines that they add to Linux's own files or remove from them:")
-    for topic, count in changed_lines(LINUX).most_common():
+    for topic, count in outline.changed_lines(LINUX.line, LINUX.patches()).items():
         say(f"{count:7} {topic}")
     return 0

@@ -198,7 +198,8 @@ def _rule_channel(directory: Path) -> dict[Path, Path]:
 def linux(line: lines.Line) -> Project:
     """Return one line of Linux. Its directory in kernel/compat is laid over it too."""
     ours = paths.CHECKOUT / "kernel"
-    common = {ours / name: Path(name) for name in ("arch", "drivers", "include", "mm", "net")}
+    tops = ("Documentation", "arch", "drivers", "include", "mm", "net")
+    common = {ours / name: Path(name) for name in tops}
     return Project(
         name="linux",
         label=line.marked("linux"),

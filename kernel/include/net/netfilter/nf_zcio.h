@@ -11,9 +11,9 @@
 #include <linux/string.h>
 #include <net/netfilter/nf_tables.h>
 #include <net/netfilter/nf_tables_core.h>
-#include <net/zcio.h>
+#include <net/zcio_hooks.h>
 
-/* In nft_expr_type.flags, from the top down. */
+/* A bit of nft_expr_type.flags, taken from the top, which Linux leaves unused. */
 #define NFT_EXPR_HEADERS_ONLY	0x80
 
 /* Call when @type is registered. */

@@ -3,13 +3,16 @@
 #ifndef _VIRTIO_NET_ZCIO_COMPAT_H
 #define _VIRTIO_NET_ZCIO_COMPAT_H
 
-/* Such a ring keeps a struct virtnet_rq_dma at the start of each page. */
+/*
+ * A premapped ring keeps a struct virtnet_rq_dma at the start of each page, so it
+ * cannot take pages that the host can write.
+ */
 static bool virtnet_zcio_ring_premapped(const struct receive_queue *rq)
 {
 	return rq->do_dma;
 }
 
-/* virtnet_rq_get_buf() has done it. */
+/* virtnet_rq_get_buf() has already fetched a private buffer's bytes. */
 static void virtnet_zcio_sync(struct receive_queue *rq, void *buf,
 			      unsigned int len, void *ctx)
 {

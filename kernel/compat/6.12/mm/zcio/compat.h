@@ -13,7 +13,7 @@ static inline bool zcio_dma_capable(struct device *dev, dma_addr_t addr, size_t 
 	return dma_capable(dev, addr, size, true);
 }
 
-/* Only TDX takes shared memory back first. */
+/* Only on TDX does Linux make shared memory private again before a kexec. */
 static inline bool zcio_kexec_is_safe(void)
 {
 	return cpu_feature_enabled(X86_FEATURE_TDX_GUEST);

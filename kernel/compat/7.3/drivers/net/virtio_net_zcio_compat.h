@@ -36,7 +36,10 @@ static void virtnet_zcio_put(struct receive_queue *rq, void *buf)
 		put_page(page);
 }
 
-/* Whatever it comes to hold: GRO and TCP join only skbs that agree on this. */
+/*
+ * Mark every skb, whichever kind of page it gets, because GRO and TCP join only
+ * skbs that agree on this mark.
+ */
 static void virtnet_zcio_adopt(struct sk_buff *skb)
 {
 	skb_mark_for_recycle(skb);

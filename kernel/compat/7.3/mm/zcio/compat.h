@@ -10,7 +10,7 @@
 #include "../internal.h"
 #include "../page_alloc.h"
 
-/* Without the attribute, no address is good enough for an encrypted guest. */
+/* In an encrypted guest, dma_capable() refuses any address that is not marked shared. */
 static inline bool zcio_dma_capable(struct device *dev, dma_addr_t addr, size_t size)
 {
 	return dma_capable(dev, addr, size, true, DMA_ATTR_CC_SHARED);
