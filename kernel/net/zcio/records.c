@@ -10,18 +10,51 @@
  */
 
 #include <linux/export.h>
+#include <linux/workqueue.h>
 #include <net/tcp.h>
 #include <net/zcio_hooks.h>
 
 #include "internal.h"
 
-static void free_record(struct zcio_record *record)
+/*
+ * A connection that answers small requests has nothing queued between them, and
+ * would go to both allocators for each. So each CPU keeps one freed record for up
+ * to a second, with a single page that nothing else refers to.
+ */
+static DEFINE_PER_CPU(struct zcio_record *, spare_record);
+
+static void destroy_record(struct zcio_record *record)
 {
 	for (unsigned int i = 0; i < record->nr_pieces; i++)
 		put_page(record->pieces[i].bv_page);
+	kfree(record);
+}
+
+static void drop_spares(struct work_struct *work)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct zcio_record *spare = xchg(per_cpu_ptr(&spare_record, cpu), NULL);
+
+		if (spare)
+			destroy_record(spare);
+	}
+}
+
+static DECLARE_DELAYED_WORK(spares_expiry, drop_spares);
+
+static void free_record(struct zcio_record *record)
+{
 	zcio_key_put(record->key);
 	list_del(&record->list);
-	kfree(record);
+
+	if (record->nr_pieces == 1 && !PageCompound(record->pieces[0].bv_page) &&
+	    page_ref_count(record->pieces[0].bv_page) == 1 &&
+	    !cmpxchg(raw_cpu_ptr(&spare_record), NULL, record))
+		schedule_delayed_work(&spares_expiry, HZ);
+	else
+		destroy_record(record);
 }
 
 void zcio_free_records(struct list_head *records)
@@ -75,11 +108,18 @@ const struct zcio_record *zcio_alloc_record(struct sock *sk, unsigned int size)
 
 	if (!sender->key)
 		return NULL;
-	record = kmalloc(sizeof(*record), sk->sk_allocation | __GFP_NOWARN);
-	if (!record)
-		return NULL;
 
 	frag = unused_rest(sender);
+	record = frag.page || order ? NULL : xchg(raw_cpu_ptr(&spare_record), NULL);
+	if (record)
+		frag = (struct page_frag) { .page = record->pieces[0].bv_page, .size = PAGE_SIZE };
+	else
+		record = kmalloc(sizeof(*record), sk->sk_allocation | __GFP_NOWARN);
+	if (!record) {
+		zcio_frag_release(&frag);
+		return NULL;
+	}
+
 	list_add_tail(&record->list, &sender->unsent);
 	record->key = sender->key;
 	record->key->users++;
