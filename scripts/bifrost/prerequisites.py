@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The Debian packages that the build, the lab and the linters use."""
 
+from . import lines
+
 SUITE = "trixie"
 
 # Their versions and Linux's are written to build/out/versions.txt, and printed by the demo.
@@ -27,7 +29,7 @@ BUILD = (
     "libssl-dev",
     "libtool",
     "libxdp-dev",
-    "linux-source-6.12",
+    lines.DEFAULT.package,
     "lz4",
     "pkgconf",
     "python3",

@@ -7,10 +7,9 @@ import pytest
 from bifrost import bench_access
 from bifrost.bench.report.results import load
 from bifrost.bench.suite import evaluation, trial
+from bifrost.build.source import LINE
 from bifrost.errors import BifrostError
 from bifrost.steps import output
-
-from support.lines import FACTS
 
 PEER = "ip netns exec loadgen env ARGS= python3 -m bifrost bench-peer"
 WIRE = ["--dpdk-port", "net_af_packet0,iface=to-loadgen,framecnt=8192", "--peer", PEER]
@@ -68,7 +67,7 @@ def test_an_interrupted_evaluation_resumes(
     results = load(file)
     assert results.runs[0] == kept
     # Each byte is copied in a helper that the plugin charges to its caller.
-    copies = FACTS.receive_bounces
+    copies = LINE.receive_bounces
     assert results.mean("tls-receive", "cvm", "functions")["swiotlb_bounce"] > 0.25 * copies
     assert results.mean("tls-receive", "cvm", "kinds")["bouncing"] > 0.25 * copies
     assert "to-loadgen" in results.setup["wire"]

@@ -6,13 +6,13 @@ Stock code has most of the flaws. For the others, one line of the patched code i
 
 import pytest
 from bifrost.build.cipher import IMPLEMENTATIONS
+from bifrost.build.source import LINE
 
 from cipher import checks
 from cipher.emulator import Emulator
 from cipher.message import BLOCK, messages
 from cipher.native import Native
 from cipher.request import ViolationError
-from support.lines import FACTS
 
 NAMES = [each.name for each in IMPLEMENTATIONS]
 AESNI = ("aesni", "aesni_avx")
@@ -42,7 +42,7 @@ def before(line, added):
     return line, f"{added}\n\t{line}"
 
 
-LAST_KEY, V0, V1 = FACTS.avx512_registers
+LAST_KEY, V0, V1 = LINE.avx512_registers
 XOR = f"vpxord\t\tGHASHDATA0, RNDKEYLAST, {LAST_KEY}"
 RELOAD = "vmovdqu8 (SRC), GHASHDATA0"
 XOR_RELOADS = XOR, f"vpxord (SRC), RNDKEYLAST, {LAST_KEY}"

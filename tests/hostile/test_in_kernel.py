@@ -5,10 +5,10 @@ import re
 
 import pytest
 from bifrost.build import kernel
+from bifrost.build.source import LINE
 from bifrost.lab.process import wait_for
 
 from support.host import SEED
-from support.lines import FACTS
 
 SUITES = {"zcio_acks", "zcio_dma", "zcio_option", "zcio_parse", "zcio_pool", "zcio_share"}
 TAINT_TEST = 1 << 18
@@ -38,7 +38,7 @@ def test_crypto_self_tests_pass_with_extra_fuzzing(boot):
     words = "cryptomgr.notests=0 cryptomgr.panic_on_fail=1 cryptomgr.fuzz_iterations=20"
     with boot(kernel="debug", zcio="16M", cmdline=f"{words} log_buf_len=1M") as guest:
         assert guest.read("/sys/kernel/mm/zcio/state") == "on"
-        assert guest.read(f"/sys/module/cryptomgr/parameters/{FACTS.no_fuzzing_parameter}") == "N"
+        assert guest.read(f"/sys/module/cryptomgr/parameters/{LINE.no_fuzzing_parameter}") == "N"
         assert re.search(r"(extra|full) crypto tests enabled", guest.run("dmesg"))
         # They run in threads of their own, which the boot does not wait for.
         wait_for("AES-GCM to pass its self-tests", lambda: gcm_verdicts(guest) == {"passed"})

@@ -4,11 +4,10 @@
 import pytest
 from bifrost import cache, paths
 from bifrost.build import kernel, ovs
+from bifrost.build.source import LINE
 from bifrost.errors import BifrostError
-from bifrost.lines import LINES
+from bifrost.lines import DEFAULT, LINES
 from bifrost.steps import step, tail
-
-from support.lines import FACTS
 
 
 def test_an_interrupted_entry_does_not_count(tmp_path):
@@ -60,4 +59,5 @@ def test_a_second_build_does_nothing(capfd):
     capfd.readouterr()
     assert (kernel.build("bifrost"), ovs.build()) == products
     assert capfd.readouterr() == ("", "")
-    assert (paths.OUT / FACTS.image_name).readlink() == paths.on_host(products[0])
+    name = "bzImage" if LINE == DEFAULT else f"bzImage-{LINE.name}"
+    assert (paths.OUT / name).readlink() == paths.on_host(products[0])

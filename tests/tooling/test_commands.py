@@ -10,11 +10,9 @@ from pathlib import Path
 import pytest
 from bifrost import paths
 from bifrost.__main__ import TARGETS
-from bifrost.build.source import LINUX
+from bifrost.build.source import LINE, LINUX
 from bifrost.lab.process import TIMEOUT
 from bifrost.steps import output
-
-from support.lines import FACTS
 
 
 def start(target, **variables):
@@ -82,7 +80,7 @@ def test_demo_prints_every_row_and_says_what_it_is():
     assert [name for name, *_ in rows] == ["vanilla", "cvm", "zc", "prpr", "bifrost"] * 2
     bounced = {name: float(figures[2]) for name, *figures in rows[:5]}
     assert bounced["vanilla"] == 0 <= bounced["bifrost"] < 0.02
-    assert bounced["cvm"] > FACTS.receive_bounces
+    assert bounced["cvm"] > LINE.receive_bounces
     assert "The CVM is emulated" in text
     assert f"{LINUX.package} {LINUX.line}." in (paths.OUT / "versions.txt").read_text()
 

@@ -12,6 +12,7 @@ from bifrost.build.source import linux
 from bifrost.errors import BifrostError
 
 TOPICS = ["fixes", "cipher", "pool", "network core", "consumers", "optimizations", "tests"]
+OURS = re.compile(r"\w*(?:zcio|ZCIO|headers_only)\w*")
 every_line = pytest.mark.parametrize("line", lines.LINES.values(), ids=lines.LINES)
 
 
@@ -25,7 +26,7 @@ def hooks(patch):
     return {
         (Path(name).with_suffix(""), word)
         for name, diff in outline.diffs(patch)
-        for word in re.findall(r"\w*(?:zcio|ZCIO|headers_only)\w*", "\n".join(outline.changed(diff)))
+        for word in OURS.findall("\n".join(outline.changed(diff)))
     }
 
 
@@ -101,3 +102,11 @@ def test_a_patch_that_the_outline_lacks_is_named(tmp_path):
     (tmp_path / "new.patch").write_text("Subject: [PATCH] net: add a\n hook\n\n---\n")
     with pytest.raises(BifrostError, match='add "net: add a hook" to patches/outline'):
         outline.changed_lines(lines.DEFAULT.name, [tmp_path / "new.patch"])
+
+
+@every_line
+def test_dkms_builds_the_module_for_the_line(line):
+    settings = (paths.CHECKOUT / "packaging/debian/prpr-guest-dkms.dkms").read_text()
+    pattern = re.search(r'^BUILD_EXCLUSIVE_KERNEL="(.*)"$', settings, re.MULTILINE)[1]
+    assert re.match(pattern, f"{line.name}.1-amd64")
+    assert not re.match(pattern, f"{line.name}0.1-amd64")

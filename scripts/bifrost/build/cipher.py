@@ -73,27 +73,17 @@ class Implementation:
 
 
 _AESNI = Path("arch/x86/crypto/aes-gcm-aesni-x86_64.S")
-_AVX10 = Path("arch/x86/crypto/aes-gcm-avx10-x86_64.S")
-_AVX2 = Path("arch/x86/crypto/aes-gcm-vaes-avx2.S")
-_AVX512 = Path("arch/x86/crypto/aes-gcm-vaes-avx512.S")
 _AESNI_FLAGS = ("aes", "pclmulqdq", "sse4_1")
 _AVX2_FLAGS = ("vaes", "vpclmulqdq", "avx2")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "avx512bw", "avx512vl", "bmi2")
 
-_VAES = {
-    "6.12": (
-        Implementation("vaes_avx10_256", "vaes_avx10", _AVX10, _AVX512_FLAGS),
-        Implementation("vaes_avx10_512", "vaes_avx10", _AVX10, _AVX512_FLAGS),
-    ),
-    "7.3": (
-        Implementation("vaes_avx2", "vaes_avx2", _AVX2, _AVX2_FLAGS),
-        Implementation("vaes_avx512", "vaes_avx512", _AVX512, _AVX512_FLAGS),
-    ),
-}
 IMPLEMENTATIONS = (
     Implementation("aesni", "aesni", _AESNI, _AESNI_FLAGS),
     Implementation("aesni_avx", "aesni_avx", _AESNI, (*_AESNI_FLAGS, "avx")),
-    *_VAES[LINE.name],
+    *(
+        Implementation(name, family, _AESNI.with_name(file), _AVX512_FLAGS if wide else _AVX2_FLAGS)
+        for name, family, file, wide in LINE.vaes
+    ),
 )
 
 

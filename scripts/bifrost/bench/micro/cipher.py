@@ -18,8 +18,7 @@ TARGET = 0.98
 FIRST_ZEN_FAMILY = 0x17
 RECORDS_PER_MIB = 64
 DIRECTIONS = {"send": "enc", "receive": "dec"}
-# Later lines' virtio-net maps a receive buffer once, and not each time that it posts it.
-DRIVER_FLAGS = () if LINE.name == "6.12" else ("-DBUFFERS_STAY_MAPPED",)
+DRIVER_FLAGS = () if LINE.receive_bounces > 1 else ("-DBUFFERS_STAY_MAPPED",)
 ROW = "{:<15} {:<8} {:<7} {:>6} {:>13} {:>14} {:>8} {:>8}"
 HEADINGS = ("", "", "data in", "stock", "stock+copies", "single access", "vs stock", "speed-up")
 

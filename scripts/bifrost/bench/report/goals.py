@@ -20,8 +20,6 @@ SPEED_UPS = {
     "nginx-256k": (1.25, 1.0),
     "nginx-256k-4cpu": (1.25, 1.0),
 }
-# What replaces those on another line. Stock 7.3 bounces what it receives once, and 6.12 twice.
-LINE_SPEED_UPS = {"7.3": {"tls-receive*": (2.0, 1.5)}}
 # The same for `cvm` in every other workload.
 NO_HARM = 0.97
 OTTR_COST = 1.04
@@ -61,7 +59,7 @@ class Verdict(NamedTuple):
 
 def speed_ups(workload: str, line: Line = DEFAULT) -> dict[str, float]:
     """Return a workload's targets, by baseline."""
-    for pattern, bounds in (SPEED_UPS | LINE_SPEED_UPS.get(line.name, {})).items():
+    for pattern, bounds in (SPEED_UPS | dict(line.speed_ups)).items():
         if fnmatchcase(workload, pattern):
             return dict(zip(("cvm", "vanilla"), bounds, strict=True))
     return {"cvm": NO_HARM}
