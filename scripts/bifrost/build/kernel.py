@@ -33,7 +33,8 @@ FLAVOURS = {
     "stock": Flavour(patched=False, fragments=("lab", "distribution")),
     "bifrost": Flavour(patched=True, fragments=("lab", "distribution", "zcio"), like_stock=True),
     "no-zcio": Flavour(patched=True, fragments=("lab", "distribution"), like_stock=True),
-    "debug": Flavour(patched=True, fragments=("lab", "zcio", "debug")),
+    "hostile": Flavour(patched=True, fragments=("lab", "zcio", "hostile")),
+    "debug": Flavour(patched=True, fragments=("lab", "zcio", "hostile", "debug")),
     "no-ottr": Flavour(
         patched=True,
         fragments=("lab", "distribution", "zcio", "no-ottr"),
