@@ -35,7 +35,7 @@ def check_linux(files: list[Path]) -> Iterator[str]:
         "--ignore=UNKNOWN_COMMIT_ID",
     ]
     yield from findings([*checkpatch, "--file", file] for file in files if is_kernel(file))
-    patches = (file for file in files if file.is_relative_to("patches"))
+    patches = (file for file in files if file.match("patches/*/*.patch"))
     yield from findings([*checkpatch, "--no-signoff", patch] for patch in patches)
 
 
