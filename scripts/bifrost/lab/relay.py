@@ -71,7 +71,7 @@ class Relay:
 @contextmanager
 def relayed(switch: Switch, seed: int) -> Iterator[Relay]:
     """Put a relay in a switch's wire for a block. It does no damage until it is asked to."""
-    program = programs.compile_c(programs.SOURCES / "relay.c")
+    program = programs.build("relay")
     switch.run(ADD_VETH)
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     ours.settimeout(TIMEOUT)

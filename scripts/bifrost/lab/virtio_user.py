@@ -10,10 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..build.ovs import with_libprpr
-from ..build.programs import SOURCES
+from ..build import programs
 from ..errors import BifrostError
-from ..steps import output, tail
+from ..steps import tail
 from .process import TIMEOUT, wait_for
 from .switch import Switch
 
@@ -24,10 +23,7 @@ POLLING = {"pmd-sleep-max": "0"}
 
 def program(name: str) -> Path:
     """Return one of the programs in programs/dpdk."""
-    libraries = output(["pkg-config", "--libs", "libdpdk"]).split()
-    # Tuned as OVS is. DPDK's own flags would split each AVX2 load in two.
-    flags = ("-O2", "-mtune=generic", *libraries)
-    return with_libprpr("gcc", [SOURCES / f"dpdk/{name}.c"], *flags)
+    return programs.build(name)
 
 
 class Traffic:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from bifrost_vm.platforms import Host
 
+from ...build import programs
 from ...build.cipher import IMPLEMENTATIONS, Implementation, assemble
-from ...build.programs import SOURCES, compile_c
 from ...build.source import LINE
 from ...steps import output, say
 
@@ -83,7 +83,7 @@ def _medians(lines: str) -> tuple[float, float, float]:
 def _timings(implementation: Implementation, options: argparse.Namespace) -> Iterator[Timing]:
     zen = is_zen(Host())
     command = [
-        compile_c(SOURCES / "cipher.c", *DRIVER_FLAGS),
+        programs.build("cipher", *DRIVER_FLAGS),
         *(assemble(implementation.source(patched=patched), zen=zen) for patched in (False, True)),
     ]
     key = (options.key_bits // 8, implementation.key_layout().length)

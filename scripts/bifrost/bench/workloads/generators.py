@@ -87,14 +87,12 @@ def _run(name: str, argv: Argv, data: str = "") -> subprocess.CompletedProcess[s
 def _bulk(job: Job) -> Outcome:
     load = job.workload
     words = (job.address, PORT, load.transport, load.direction, job.amount, load.connections)
-    return Outcome(
-        float(_run("bulk", [programs.linked("bulk"), "client", *map(str, words)]).stdout)
-    )
+    return Outcome(float(_run("bulk", [programs.build("bulk"), "client", *map(str, words)]).stdout))
 
 
 def _memcached_client(job: Job) -> Outcome:
     words = (job.address, PORT, job.workload.value_bytes, job.amount, job.workload.connections)
-    done = _run("memcached_client", [programs.linked("memcached_client"), *map(str, words)])
+    done = _run("memcached_client", [programs.build("memcached_client"), *map(str, words)])
     seconds, p50, p99 = map(float, done.stdout.split())
     return Outcome(seconds, p50 * 1000, p99 * 1000)
 

@@ -43,7 +43,7 @@ http {{
 
 
 def _bulk(guest: Guest, _ktls: bool) -> list[list[str]]:
-    program = programs.linked("bulk")
+    program = programs.build("bulk")
     return [[str(program), "server", guest.ipv4, str(PORT), str(programs.certificate())]]
 
 

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# The lab's and the benchmarks' programs. None of them ships.
+#
+# They are written to the current directory:  make -f CHECKOUT/programs/Makefile [NAME...]
+# With SOURCE=DIR/NAME.c, that file can be built as NAME too, with FLAGS after it.
+
+HERE := $(dir $(lastword $(MAKEFILE_LIST)))
+LIBPRPR := $(HERE)../ovs-dpdk-prpr/libprpr
+
+TLS := bulk memcached_client stream
+DPDK := neighbour prpr_engine prpr_traffic rule_flood
+PLAIN := cipher profile_plugin relay
+
+CC = gcc
+CFLAGS = -O2 -Wall -Wextra -Werror -D_GNU_SOURCE
+
+vpath %.c $(dir $(SOURCE)) $(HERE) $(HERE)tls $(HERE)dpdk
+
+.PHONY: all
+all: $(TLS) $(DPDK) $(PLAIN)
+
+.SUFFIXES:
+%: %.c
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) $(LDLIBS) $(FLAGS)
+
+$(TLS): $(wildcard $(HERE)tls/*.h)
+$(TLS): LDLIBS = -lssl -lcrypto
+
+$(DPDK): $(wildcard $(HERE)dpdk/*.h)
+$(DPDK): CFLAGS += -g -Wshadow -Wmissing-prototypes
+$(DPDK): CFLAGS += $(patsubst -I%,-isystem%,$(shell pkg-config --cflags libdpdk))
+# Tuned as OVS is. DPDK's own flags would split each AVX2 load in two.
+$(DPDK): CFLAGS += -mtune=generic
+$(DPDK): LDLIBS = $(shell pkg-config --libs libdpdk)
+
+prpr_engine: $(wildcard $(LIBPRPR)/src/*.[ch] $(LIBPRPR)/include/prpr/*.h)
+prpr_engine: CFLAGS += -I$(LIBPRPR)/include -I$(LIBPRPR)/src
+
+profile_plugin: CFLAGS += -shared -fPIC
