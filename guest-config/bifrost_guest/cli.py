@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import signal
 import sys
 
 from .command import FAILED, OK, Outcome, UserError, add_command
@@ -50,3 +51,10 @@ def main(argv: list[str] | None = None) -> int:
         return OK
     print(json.dumps(outcome.data, indent=2) if arguments.json else outcome.text)
     return outcome.status
+
+
+def run_as_program() -> int:
+    """Run `main` so that it ends quietly on Ctrl-C, and when the reader of a pipe has gone."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    return main()

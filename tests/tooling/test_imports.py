@@ -2,14 +2,20 @@
 """Which part of the Python may import which."""
 
 import ast
+import sys
+import tomllib
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 from bifrost import paths
+from bifrost.__main__ import TARGETS
+from bifrost.package import release
+from bifrost.steps import output
 
 TESTS = paths.CHECKOUT / "tests"
 SUBJECTS = {file.parent.name for file in TESTS.glob("*/*.py")} - {"support"}
+SHIPPED = {"scripts": "bifrost_vm", "guest-config": "bifrost_guest"}
 
 
 def imported(file, text):
@@ -65,3 +71,27 @@ def test_control_what_counts_as_borrowed(file, line, borrowed):
 def test_the_lab_imports_no_benchmark():
     found = imports_below(paths.CHECKOUT / "scripts", "bifrost/lab/**/*.py")
     assert [(file, name) for file, name in found if name.startswith("bifrost.bench")] == []
+
+
+@pytest.mark.parametrize(("directory", "package"), SHIPPED.items())
+def test_what_ships_imports_only_itself_and_the_standard_library(directory, package):
+    allowed = {package, *sys.stdlib_module_names}
+    found = imports_below(paths.CHECKOUT / directory, f"{package}/**/*.py")
+    assert [(file, name) for file, name in found if name.split(".")[0] not in allowed] == []
+
+
+@pytest.mark.parametrize("directory", SHIPPED)
+def test_what_ships_has_the_version_of_the_release(directory):
+    settings = tomllib.loads((paths.CHECKOUT / directory / "pyproject.toml").read_text())
+    assert settings["project"]["version"] == release.VERSION
+
+
+def test_the_host_loads_nothing_that_may_need_a_newer_python():
+    entries = [target.entry.split(":")[0] for target in TARGETS.values() if target.on_host]
+    modules = ", ".join(f"bifrost.{name}" for name in ("__main__", *entries))
+    script = f"import sys, {modules}\nfor m in sys.modules.values(): print(vars(m).get('__file__'))"
+    loaded = list(map(Path, output([sys.executable, "-c", script]).splitlines()))
+    assert Path(paths.__file__) in loaded
+    tooling = paths.CHECKOUT / "scripts/bifrost"
+    folders = {file.parent for file in loaded if file.is_relative_to(tooling)}
+    assert folders <= {tooling, tooling / "build"}
