@@ -23,11 +23,13 @@ DEPENDENCIES = (
 GUEST = ("e2fsprogs", "iproute2", "qemu-guest-agent", "systemd-sysv", "udev")
 # The driver of the lab's wire.
 HOST = ("librte-net-af-packet25",)
+# What installs the two tools from their source. The wheels stand in for PyPI.
+PIPX = ("git", "pipx", "python3-pip-whl", "python3-setuptools-whl")
 
 
 def archive() -> Path:
     """Return the system, as a tar file."""
-    return debian.minimal_system((*DEPENDENCIES, *GUEST, *HOST))
+    return debian.minimal_system((*DEPENDENCIES, *GUEST, *HOST, *PIPX))
 
 
 def prepare(_arguments: list[str]) -> None:

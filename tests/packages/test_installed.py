@@ -17,7 +17,6 @@ from bifrost.lab.counters import counting
 from bifrost.lab.machine import DEBIAN_FIRMWARE
 from bifrost.lab.stream import Stream, transfer
 from bifrost.lab.switch import Switch
-from bifrost.lint.files import checkout_files
 from bifrost.package import release
 from bifrost.steps import output
 
@@ -32,6 +31,7 @@ OURS = "/usr/lib/openvswitch-switch-prpr/ovs-vswitchd"
 DEBIANS = "/usr/lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk"
 NETWORK = "[Match]\nName=eth0\n[Network]\nAddress=10.77.0.2/24\n"
 RULES = "version = 1\n[eth0]\ntimeout = 2ms\n"
+OFFLINE = "export PIP_NO_INDEX=1 PIP_FIND_LINKS=/usr/share/python-wheels"
 # For a kernel that lacks it, as far as DKMS can tell.
 BUILD_WITH_DKMS = """
 release=$(ls /usr/lib/modules)
@@ -45,18 +45,25 @@ def debs(directory, *patterns):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    """The packages of a clone that is gone again. Its origin holds uncommitted work too."""
+def origin(tmp_path_factory):
+    """The URL of a repository that holds the checkout, with its uncommitted work."""
+    repository = tmp_path_factory.mktemp("origin")
+    output(["git", "init", "-q", "--bare", repository])
+    git = ["git", *series.IDENTITY, f"--git-dir={repository}", "--work-tree=."]
+    for command in ("add .", "commit -qm Bifrost"):
+        output([*git, *command.split()], paths.CHECKOUT)
+    # Debian 13's pipx refuses a URL without a host.
+    return f"file://localhost{repository}"
+
+
+@pytest.fixture(scope="module")
+def built(origin, tmp_path_factory):
+    """The packages of a clone that is gone again."""
     top = tmp_path_factory.mktemp("clone")
-    origin, clone = top / "origin", top / "clone"
-    for name in checkout_files():
-        (origin / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(paths.CHECKOUT / name, origin / name)
-    for command in ("init -q", "add .", "commit -qm Bifrost", f"clone -q file://{origin} {clone}"):
-        output(["git", *series.IDENTITY, *command.split()], origin)
+    clone = top / "clone"
+    output(["git", "clone", "-q", origin, clone])
     output(["make", "packages", "ARGS="], clone)
     directory = Path(shutil.move(clone / "build/out/packages", top))
-    shutil.rmtree(origin)
     shutil.rmtree(clone)
     output(["sha256sum", "-c", "SHA256SUMS"], directory)
     return directory
@@ -202,6 +209,37 @@ def test_a_program_builds_with_libprpr(host_system, built):
     host_system.apt("install", "gcc", *debs(built, "libprpr*"))
     host_system.write("/client.c", Path(__file__).with_name("client.c").read_text())
     host_system.run("gcc client.c $(pkg-config --cflags --libs libprpr); ./a.out")
+
+
+@pytest.fixture(scope="module")
+def pipx_system():
+    with minimal_debian() as system:
+        system.apt("install", *clean_system.PIPX)
+        yield system
+
+
+@pytest.mark.parametrize("source", ["/clone/{directory}", "git+{origin}#subdirectory={directory}"])
+@pytest.mark.parametrize(
+    ("directory", "arguments", "shown"),
+    [
+        ("scripts", "bifrost-vm libvirt /web.conf", "<name>web</name>"),
+        ("guest-config", "bifrostctl rules --help", "usage: bifrostctl rules"),
+    ],
+)
+def test_pipx_installs_a_tool(pipx_system, origin, source, directory, arguments, shown):
+    tool = arguments.split()[0]
+    pipx_system.write("/web.conf", "version = 2\nname = web\nplatform = kvm\nkernel = vmlinuz\n")
+    pipx_system.write("/vmlinuz", "")
+    pipx_system.run(
+        f"{OFFLINE}\n"
+        f"git clone -q {origin} /clone\n"
+        "trap 'rm -r /clone' EXIT\n"
+        f"pipx install --global '{source.format(directory=directory, origin=origin)}'"
+    )
+    try:
+        assert shown in pipx_system.run(f"/usr/local/bin/{arguments}")
+    finally:
+        pipx_system.run(f"pipx uninstall --global {tool}")
 
 
 def test_the_kernel_is_for_production(guest_system):
