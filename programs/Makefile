@@ -2,9 +2,9 @@
 # The lab's and the benchmarks' programs. None of them ships.
 #
 # They are written to the current directory:  make -f CHECKOUT/programs/Makefile [NAME...]
-# With SOURCE=DIR/NAME.c, that file can be built as NAME too, with FLAGS after it.
+# With SOURCE=DIR/NAME.c, that file can be built as NAME too, with EXTRA after it.
 
-HERE := $(dir $(lastword $(MAKEFILE_LIST)))
+HERE := $(dir $(abspath $(lastword $(MAKEFILE_LIST))))
 LIBPRPR := $(HERE)../ovs-dpdk-prpr/libprpr
 
 TLS := bulk memcached_client stream
@@ -21,7 +21,7 @@ all: $(TLS) $(DPDK) $(PLAIN)
 
 .SUFFIXES:
 %: %.c
-	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) $(LDLIBS) $(FLAGS)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c %.a,$^) $(LDLIBS) $(EXTRA)
 
 $(TLS): $(wildcard $(HERE)tls/*.h)
 $(TLS): LDLIBS = -lssl -lcrypto
@@ -33,7 +33,11 @@ $(DPDK): CFLAGS += $(patsubst -I%,-isystem%,$(shell pkg-config --cflags libdpdk)
 $(DPDK): CFLAGS += -mtune=generic
 $(DPDK): LDLIBS = $(shell pkg-config --libs libdpdk)
 
-prpr_engine: $(wildcard $(LIBPRPR)/src/*.[ch] $(LIBPRPR)/include/prpr/*.h)
+prpr_engine: libprpr/libprpr.a
 prpr_engine: CFLAGS += -I$(LIBPRPR)/include -I$(LIBPRPR)/src
+
+# It inherits the flags of prpr_engine.
+libprpr/libprpr.a: $(wildcard $(LIBPRPR)/src/* $(LIBPRPR)/include/prpr/*)
+	$(MAKE) -C $(LIBPRPR) static O=$(abspath $(@D)) CC='$(CC)' CFLAGS='$(CFLAGS)' PIC=
 
 profile_plugin: CFLAGS += -shared -fPIC

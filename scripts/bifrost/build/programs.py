@@ -21,7 +21,7 @@ def _make(source: Path, flags: tuple[str, ...], *more_inputs: Union[str, Path]) 
         # The caller may itself run under make, whose options and variables are not for this one.
         make = ["env", "-u", "MAKEFLAGS", "make", "-f", str(MAKEFILE)]
         words = shlex.join(flags).replace("$", "$$")
-        output([*make, f"SOURCE={source}", f"FLAGS={words}", name], product)
+        output([*make, f"SOURCE={source}", f"EXTRA={words}", name], product)
 
     headers = sorted(source.parent.glob("*.h"))
     key = cache.digest(MAKEFILE, source, *headers, *flags, package_version("gcc-14"), *more_inputs)
