@@ -2,7 +2,6 @@
 """The Linux series by topic, as patches/outline lists it. This runs on the host."""
 
 import email
-import email.policy
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -18,8 +17,8 @@ DIFF = re.compile(r"^diff --git a/\S+ b/(\S+)\n", re.MULTILINE)
 
 def subject(patch: str) -> str:
     """Return a patch's subject, without its [PATCH] prefix."""
-    headers = email.message_from_string(patch, policy=email.policy.default)
-    return str(headers["Subject"]).split("] ", 1)[-1]
+    unfolded = " ".join(email.message_from_string(patch)["Subject"].split())
+    return unfolded.split("] ", 1)[-1]
 
 
 def diffs(patch: str) -> Iterator[tuple[str, str]]:

@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ...build import kernel
-from ...build.programs import SOURCES, compile_c
+from ...build import kernel, programs
 from ...lab.machine import Machine
 
 USER_SPACE = "[user space]"
@@ -68,7 +67,7 @@ class Profiler:
         for address, name in functions.items():
             table.extend((address, bool(HELPERS.match(name))))
         (directory / "functions").write_bytes(table)
-        plugin = compile_c(SOURCES / "profile_plugin.c", "-shared", "-fPIC")
+        plugin = programs.build("profile_plugin", "-shared", "-fPIC")
         option = f"{plugin},functions={directory / 'functions'},counts={self._counts}"
         self.machine = replace(
             machine,
