@@ -67,7 +67,7 @@ class Profiler:
         for address, name in functions.items():
             table.extend((address, bool(HELPERS.match(name))))
         (directory / "functions").write_bytes(table)
-        plugin = programs.build("profile_plugin", "-shared", "-fPIC")
+        plugin = programs.build("profile_plugin")
         option = f"{plugin},functions={directory / 'functions'},counts={self._counts}"
         self.machine = replace(
             machine,
