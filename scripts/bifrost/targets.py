@@ -58,10 +58,11 @@ def build_all(_arguments: list[str]) -> int:
     return 0
 
 
-def _pytest(selection: str, arguments: list[str]) -> NoReturn:
+def _pytest(selection: str, arguments: list[str], hostile: str, *others: str) -> NoReturn:
     """Run pytest. Its fixtures build what they need, but show no progress."""
+    os.environ[kernel.HOSTILE_CHOICE] = hostile
     if not os.environ.get("ARGS"):
-        build_kernel(kernel.LAB_FLAVOURS)
+        build_kernel(["stock", "bifrost", hostile, *others])
         build_all([])
     _exec_pytest(f"({selection}) and not packages", arguments)
 
@@ -73,7 +74,7 @@ def _exec_pytest(selection: str, arguments: list[str]) -> NoReturn:
 
 def test(arguments: list[str]) -> NoReturn:
     """Run all but the long tests."""
-    _pytest("not full and not soak", arguments or PARALLEL)
+    _pytest("not full and not soak", arguments or PARALLEL, "hostile")
 
 
 def test_core(arguments: list[str]) -> NoReturn:
@@ -83,13 +84,13 @@ def test_core(arguments: list[str]) -> NoReturn:
 
 
 def test_full(arguments: list[str]) -> NoReturn:
-    """Run the long tests too."""
-    _pytest("not soak", arguments or PARALLEL)
+    """Run the long tests too, and the hostile-host tests under sanitizers."""
+    _pytest("not soak", arguments or PARALLEL, "debug", "no-zcio")
 
 
 def soak(arguments: list[str]) -> NoReturn:
     """Run the fault soak and the hostile-host soak, and show their progress."""
-    _pytest("soak", ["-s", *arguments])
+    _pytest("soak", ["-s", *arguments], "debug")
 
 
 def test_packages(arguments: list[str]) -> NoReturn:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The debug kernel boots slowly, so all of these tests share three guests."""
+"""A boot is slow, above all with sanitizers, so all of these tests share three guests."""
 
 from contextlib import contextmanager
 
@@ -7,19 +7,19 @@ import pytest
 from bifrost.lab.guest import Guest
 
 from support import fixtures
-from support.guests import ASSERTION, booted, machine
+from support.guests import ASSERTION, HOSTILE, booted, machine
 from support.host import Host
 from support.leaks import driver_unbound
 from support.paths import Paths
 
-DEBUG = {"kernel": "debug", "zcio": "16M", "memory_mib": 512, "port": {"prpr": "on"}}
+ATTACKED = {"kernel": HOSTILE, "zcio": "16M", "memory_mib": 512, "port": {"prpr": "on"}}
 
 shared_switch, host = fixtures.shared_switch, fixtures.host
 
 
 @pytest.fixture(scope="package")
 def shared_host(shared_switch):
-    with booted(shared_switch, **DEBUG) as guest, Host(guest) as running:
+    with booted(shared_switch, **ATTACKED) as guest, Host(guest) as running:
         yield running
 
 
@@ -33,7 +33,7 @@ def small_buffers(shared_host):
 @pytest.fixture(scope="package")
 def paths(shared_switch, shared_host):
     """Ways to a second guest, which has WireGuard and IPsec even where this machine does not."""
-    plain = {"kernel": "debug", "confidential": False, "memory_mib": 512}
+    plain = {"kernel": HOSTILE, "confidential": False, "memory_mib": 512}
     with booted(shared_switch, 3, **plain) as guest, Host(guest) as far:
         yield Paths(shared_host, far)
 
@@ -44,7 +44,7 @@ def boot_control(shared_switch):
 
     @contextmanager
     def control_guest(number=5, **fields):
-        with Guest(shared_switch, machine(**{**DEBUG, **fields}), number) as guest:
+        with Guest(shared_switch, machine(**{**ATTACKED, **fields}), number) as guest:
             yield guest
             reports = guest.kernel_reports()
             tripped = guest.console.read_text(errors="replace").count(ASSERTION)

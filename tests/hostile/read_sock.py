@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Read a socket as code in the kernel does, through a knob of the debug kernel."""
+"""Read a socket as code in the kernel does, through a knob of the hostile kernel."""
 
 import struct
 from contextlib import closing, contextmanager

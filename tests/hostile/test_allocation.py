@@ -10,7 +10,7 @@ from bifrost.lab.counters import counting
 from bifrost.lab.process import wait_for
 from bifrost.lab.stream import Stream, transfer
 
-from support.guests import ASSERTION
+from support.guests import ASSERTION, HOSTILE
 from support.host import SWITCHES, Host
 from support.lines import has, needs
 from support.marker import marker_gets_in
@@ -53,7 +53,7 @@ def test_control_every_way_reaches_an_ordinary_node(boot_control):
         ({"nodes": 2, "cpus": 2}, "", "2-3"),
         ({"nodes": 2, "cpus": 2}, "numa=off", "1"),
         ({"cpus": 2}, "movablecore=50%", "1"),
-        ({"kernel": "debug"}, "numa=fake=2", "2-3"),
+        ({"kernel": HOSTILE}, "numa=fake=2", "2-3"),
     ],
     ids=["no-srat", "srat", "numa=off", "movablecore", "numa=fake"],
 )
@@ -78,7 +78,7 @@ def test_hotplug_cannot_open_the_node(boot):
 
     It is also large enough for Linux to defer setting up its pages, and in KASLR's way.
     """
-    with boot(kernel="debug", zcio="384M@256M") as guest:
+    with boot(kernel=HOSTILE, zcio="384M@256M") as guest:
         [(base, size)] = ranges(guest)
         assert int(guest.read(f"{SYSFS}/free_bytes")) > size - (8 << 20)
         becomes = partial(block_becomes, guest, base + size - MEMORY_BLOCK)
@@ -92,9 +92,9 @@ def test_hotplug_cannot_open_the_node(boot):
 
 def test_new_memory_cannot_open_the_node(boot):
     """No page of it is the pool's, so only its node tells. mem= keeps it from Linux at first."""
-    hot_add = module.build_from(HOT_ADD, "debug")
+    hot_add = module.build_from(HOT_ADD, HOSTILE)
     ordinary, ours = 512 << 20, 640 << 20
-    with boot(kernel="debug", zcio="16M", memory_mib=896, cmdline="mem=512M") as guest:
+    with boot(kernel=HOSTILE, zcio="16M", memory_mib=896, cmdline="mem=512M") as guest:
         [(base, size)] = ranges(guest)
         assert base + size <= ordinary
         assert guest.read(f"{SYSFS}/nodes") == "1"
@@ -120,7 +120,7 @@ def test_kexec_is_refused(host, paths):
 @needs("kexec with a pool")
 def test_the_next_kernel_gets_the_pool_back(boot):
     """It is smaller there, so the rest of it is ordinary memory again."""
-    with boot(kernel="debug", zcio="128M@256M", memory_mib=768) as guest:
+    with boot(kernel=HOSTILE, zcio="128M@256M", memory_mib=768) as guest:
         line = guest.read("/proc/cmdline").replace("128M@256M", "32M@256M")
         guest.start(["python3", "-Sc", KEXEC, kernel.build("bifrost"), f"{line} loglevel=7"])
         wait_for("the next kernel", lambda: "Run /src" in guest.console.read_text(errors="replace"))

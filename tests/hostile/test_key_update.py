@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The cases of a TLS 1.3 KeyUpdate that need the debug kernel's knobs."""
+"""The cases of a TLS 1.3 KeyUpdate that need the hostile kernel's knobs."""
 
 import errno
 import os

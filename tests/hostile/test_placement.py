@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("small_buffers")
 
 SYS_SPLICE = "275"
 # The top five bytes of an address in the direct map, in vmalloc space or in the page array, and
-# the top of one in the kernel's text. The debug kernel does not move these areas.
+# the top of one in the kernel's text. The hostile kernel does not move these areas.
 KERNEL_POINTER = rb"(?s)....(?:\x80\x88|\x00\xc9|\x00\xea)\xff\xff|...[\x80-\xbf]\xff{4}\x00"
 
 

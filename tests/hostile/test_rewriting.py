@@ -14,17 +14,22 @@ from support.vandal import Vandal
 SIZE = 1 << 20
 # Writes per second. Most connections survive the first, and few TLS ones the last.
 RATES = (10, 1000, 10_000)
+# A fast guest needs several rounds to meet this many writes.
+WRITES, MOST_ROUNDS = 500, 50
 
 
 def attack(host, paths, workload):
     """Return whether a wrong byte was accepted, and whether the marker was seen."""
     delivered, wrong = 0, False
     with Vandal(host.pool, SEED) as vandal:
-        for rate in RATES:
-            vandal.set_rate(rate)
-            done, bad = workload(host, paths, SIZE)
-            delivered, wrong = delivered + done, wrong or bad
-        assert vandal.writes > 500
+        for _ in range(MOST_ROUNDS):
+            for rate in RATES:
+                vandal.set_rate(rate)
+                done, bad = workload(host, paths, SIZE)
+                delivered, wrong = delivered + done, wrong or bad
+            if vandal.writes > WRITES:
+                break
+        assert vandal.writes > WRITES
         assert delivered > 0
         return wrong, vandal.saw_marker or MARKER in host.pool
 

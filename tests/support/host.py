@@ -88,9 +88,9 @@ class Host(ExitStack):
             self.tools.write(file, f"{usual}\n")
 
     def without(self, *defences):
-        """Switch defences off, in the debug kernel."""
+        """Switch defences off, in the hostile kernel."""
         return self.setting(SWITCHES, ",".join(defences), "")
 
     def knob(self, name, value):
-        """Set one of the debug kernel's test knobs."""
+        """Set one of the hostile kernel's test knobs."""
         return self.setting(f"{KNOBS}/{name}", value, 0)

@@ -78,7 +78,7 @@ def plain_tcp_beside_it(host, connection, data):
 COPYING = (msg_more, control_record, plain_tcp_beside_it)
 DIRECT = (sendmsg, sendfile, splice)
 WITHOUT_KNOBS = COPYING + DIRECT
-# These copy too, and need the debug kernel.
+# These copy too, and need the hostile kernel.
 WITH_KNOBS = (kvec, pool_runs_out, *[async_crypto] * has("asynchronous AES-GCM"))
 
 

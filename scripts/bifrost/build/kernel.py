@@ -43,8 +43,8 @@ FLAVOURS = {
     ),
     "production": Flavour(patched=True, fragments=("production", "zcio"), base="alldefconfig"),
 }
-# What `make test` boots.
-LAB_FLAVOURS = [name for name in FLAVOURS if name not in ("no-ottr", "production")]
+# The variable that names the flavour for the hostile-host tests.
+HOSTILE_CHOICE = "BIFROST_HOSTILE_KERNEL"
 
 
 def _settings(*files: Path) -> dict[str, str]:
