@@ -12,6 +12,7 @@ from support.guests import booted
 
 # Idle PMD threads would otherwise take a third of the CPU time from the guests.
 SETTINGS["pmd-sleep-max"] = "1000"
+LAB_FIXTURES = {"switch", "shared_switch", "rig"}
 
 
 def _minutes(text):
@@ -41,8 +42,10 @@ def boot(switch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a guest go to one worker."""
+    """Mark the tests whose fixtures start a lab. Tests that share a guest go to one worker."""
     for item in items:
+        if LAB_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.lab)
         shared = {"shared_host", "control", "roomy"} & set(item.fixturenames)
         sharing = item.path.parent.name in {"hostile", "guests"}
         group = "shared" if shared and sharing else item.path.stem

@@ -55,8 +55,9 @@ TARGETS = {
         "bench.micro.container:main", "count what a server in a container costs"
     ),
     "test": Target("targets:test", "run the tests; ARGS goes to pytest"),
+    "test-quick": Target("targets:test_quick", "run the short tests that boot no guest"),
     "test-core": Target("targets:test_core", "test the main path, which needs only one kernel"),
-    "test-full": Target("targets:test_full", "run the tests, the long ones too"),
+    "test-full": Target("targets:test_full", "run the long tests too, and use sanitizers"),
     "soak": Target("targets:soak", "mix faults for 30 minutes, then play a hostile host"),
     "lint": Target("lint:main", "run the linters; ARGS names some", prepare=ruff.prepare),
     "shell": Target("lab.shell:main", "open a shell in a Bifrost guest"),

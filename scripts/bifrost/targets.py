@@ -7,6 +7,7 @@ from typing import NoReturn
 from . import paths
 from .build import kernel, module, ovs, series, source
 from .errors import BifrostError
+from .lab import switch
 from .package import release
 
 
@@ -26,6 +27,13 @@ CORE_TESTS = [
     "tests/packages/test_every_patch.py",
     "tests/packages/test_user_tree.py",
     "tests/tls",
+]
+# The cipher's sweep, and whole commands that start a lab of their own.
+NOT_QUICK = [
+    "tests/bench/test_command.py",
+    "tests/cipher/test_single_access.py::test_promise",
+    "tests/launch/test_accept.py",
+    "tests/tooling/test_commands.py",
 ]
 
 
@@ -75,6 +83,13 @@ def _exec_pytest(selection: str, arguments: list[str]) -> NoReturn:
 def test(arguments: list[str]) -> NoReturn:
     """Run all but the long tests."""
     _pytest("not full and not soak", arguments or PARALLEL, "hostile")
+
+
+def test_quick(arguments: list[str]) -> NoReturn:
+    """Run the short tests that need no lab. One that starts a lab fails."""
+    os.environ[switch.NO_LAB] = "1"
+    left_out = [f"--deselect={name}" for name in NOT_QUICK]
+    _exec_pytest("not (lab or full or soak or packages)", [*left_out, *(arguments or PARALLEL)])
 
 
 def test_core(arguments: list[str]) -> NoReturn:

@@ -60,12 +60,14 @@ def test_a_confidential_guests_buffers_are_prefetched(boot, packed):
             assert rise["prefetches"] > rise["merged_segments"] / 4 > 0
 
 
+@pytest.mark.lab
 def test_frames_that_cannot_merge_are_prefetched_for_except_on_amd():
     amd = Host().cpu("vendor_id") == "AuthenticAMD"
     with bare_switch() as switch, looped(switch) as guest:
         assert prefetches_in_a_burst(switch, guest, FRAME) == (0 if amd else BURST)
 
 
+@pytest.mark.lab
 def test_prefetching_follows_a_new_memory_table():
     with bare_switch() as switch, looped(switch, size=ROOMY) as guest:
         assert prefetches_in_a_burst(switch, guest) == BURST
@@ -73,6 +75,7 @@ def test_prefetching_follows_a_new_memory_table():
         assert prefetches_in_a_burst(switch, guest) == BURST
 
 
+@pytest.mark.lab
 def test_control_an_unheard_memory_table_crashes_the_switch():
     with bare_switch("unhook.c") as switch, looped(switch, size=ROOMY) as guest:
         assert prefetches_in_a_burst(switch, guest) == BURST
@@ -81,6 +84,7 @@ def test_control_an_unheard_memory_table_crashes_the_switch():
         assert switch.vswitchd.process.wait(TIMEOUT) == -signal.SIGSEGV
 
 
+@pytest.mark.lab
 def test_a_failed_message_ends_prefetching_and_nothing_else():
     with bare_switch() as switch, looped(switch) as guest:
         assert guest.ask(NET_SET_MTU, struct.pack("<Q", 1500))

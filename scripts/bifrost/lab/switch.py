@@ -25,6 +25,8 @@ WIRE_DEVICE = "wire0"
 PEER_MAC = "52:54:00:77:00:01"
 PEER_IPV4 = "10.77.0.1"
 PEER_IPV6 = "fd77::1"
+# While this variable is set, no switch starts, and so no guest. Child processes inherit it.
+NO_LAB = "BIFROST_NO_LAB"
 
 SETTINGS = {
     "dpdk-init": "true",
@@ -41,6 +43,8 @@ class Switch:
     """One bridge with a wire. Use it in a `with` block; `settings` adds to other_config."""
 
     def __init__(self, settings: Mapping[str, str] | None = None) -> None:
+        if os.environ.get(NO_LAB):
+            raise BifrostError("test-quick starts no switch or guest; mark this test `lab`")
         self.programs = ovs.build()
         last_cpu = max(os.sched_getaffinity(0))
         self.settings = {**SETTINGS, "pmd-cpu-mask": hex(1 << last_cpu), **(settings or {})}
