@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 from bifrost.build.cipher import IMPLEMENTATIONS, Implementation
-from bifrost.build.source import LINE, LINUX
-from bifrost.lines import DEFAULT
+from bifrost.build.source import LINUX
 
 from cipher import checks
 from cipher.emulator import Emulator
@@ -43,8 +42,8 @@ TARGETS = variants([*NATIVE, *EMULATED])
 SWEPT = variants(
     [*NATIVE, *(pair for pair in EMULATED if not pair[0].runs_here())], pytest.mark.full
 )
-# The key's size changes only the number of rounds. Other lines leave it to a sample.
-AES_256 = pytest.param(256, marks=() if LINE == DEFAULT else pytest.mark.full)
+# The key's size changes only the number of rounds. A short run leaves it to a sample.
+AES_256 = pytest.param(256, marks=pytest.mark.full)
 # This stride meets every tail.
 SAMPLE = slice(None, None, 13)
 

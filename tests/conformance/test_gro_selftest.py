@@ -10,6 +10,7 @@ from bifrost.build.source import linux
 from bifrost.lab.switch import PEER_DEVICE, PEER_MAC
 
 from conformance.wires import use_jumbo_frames
+from support.marks import full
 from support.prpr import counting
 
 # All but "ack" have a case that must merge.
@@ -17,7 +18,7 @@ MERGING_GROUPS = ["data", "flags", "tcp", "ip", "large"]
 # As in Linux's gro.sh. The cases run in real time, so a stall can split a packet.
 TRIES = 3
 
-pytestmark = pytest.mark.parametrize("family", ["ipv4", "ipv6"])
+pytestmark = pytest.mark.parametrize("family", ["ipv4", full("ipv6")])
 
 
 @pytest.fixture(scope="module")

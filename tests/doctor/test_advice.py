@@ -64,6 +64,7 @@ def test_a_server_block_that_inherits_no_commands(host):
 @pytest.mark.parametrize(
     "make", [lambda own="": Nginx(server=own), Redis], ids=["nginx", "redis-server"]
 )
+@pytest.mark.full
 def test_a_client_that_prefers_chacha(host, make):
     text = advice(host, make(), "cipher", *CHACHA_FIRST, ktls=True)
     with running(host, make(setting(text))) as server:
@@ -73,6 +74,7 @@ def test_a_client_that_prefers_chacha(host, make):
 
 
 @pytest.mark.parametrize("server", [Nginx(listen=""), Memcached(tls="")], ids=lambda s: s.name)
+@pytest.mark.full
 def test_a_server_without_tls_gets_no_advice(host, server):
     with running(host, server, ktls=False), closing(host.peer_socket()) as sock:
         sock.connect((host.guest.ipv4, PORT))
@@ -91,12 +93,14 @@ def check_unadvised(host, server, client):
 
 
 @pytest.mark.parametrize("server", [Haproxy(), Node(), Asyncio()], ids=lambda s: s.name)
+@pytest.mark.full
 def test_a_program_that_ignores_the_option_gets_no_advice(host, server):
     with running(host, server), connected(host.guest, PORT) as client:
         check_unadvised(host, server, client)
         assert verdicts(host) == []
 
 
+@pytest.mark.full
 def test_postgresql_gets_no_advice(host):
     with (
         running(host, Postgres(), ktls=False) as server,
@@ -105,6 +109,7 @@ def test_postgresql_gets_no_advice(host):
         check_unadvised(host, server, client)
 
 
+@pytest.mark.full
 def test_postgresql_with_the_option_is_reported_as_broken(host):
     with running(host, Postgres()) as server:
         with connected(host.guest, PORT, *server.client_options) as client, suppress(OSError):
@@ -119,6 +124,7 @@ def fetch_through(host, server, modules):
     return counts
 
 
+@pytest.mark.full
 def test_nginx_as_a_proxy(host, tmp_path):
     """Each connection to the upstream has closed before `doctor` looks."""
     with upstreams(host, tmp_path) as urls:
@@ -140,6 +146,7 @@ def test_nginx_as_a_proxy(host, tmp_path):
             assert "grpc_pass" in only(doctor(host), "no_ktls_upstream")
 
 
+@pytest.mark.full
 def test_a_client_in_the_guest_is_only_a_note(host, tmp_path):
     with upstreams(host, tmp_path) as urls:
         # Nothing reads the pipe, so curl keeps its connection.

@@ -138,6 +138,7 @@ def test_ktls_in_one_direction(host):
         assert "only for sending" in only(doctor(host), "one_direction")
 
 
+@FULL
 def test_no_mergeable_buffers(another):
     features = ("mrg_rxbuf", "guest_tso4", "guest_tso6", "guest_ecn", "guest_ufo")
     with (
@@ -169,6 +170,7 @@ def test_xdp_on_a_kernel_that_cannot_decline_merging(another):
         assert "merged_packets_dropped" not in doctor(host)
 
 
+@FULL
 def test_a_pool_that_is_too_small(another):
     with another(zcio="8M") as host:
         assert doctor(host) == {}

@@ -13,6 +13,7 @@ from bifrost.lab.process import TIMEOUT
 from bifrost.steps import output
 
 from doctor.control import BULK, is_zero_copy, round_trip
+from support.marks import sampled
 from support.openssl_client import CHACHA_FIRST, Client, negotiated
 from support.servers import PORT, SETTINGS, Memcached, Nginx, Redis, running
 
@@ -169,7 +170,7 @@ def conduct(host, server, system, *, ktls):
     return ciphers, lines_logged(server)
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", sampled(OPERATORS, "nginx with ciphers", "redis with ciphers"))
 def test_a_server_starts_serves_and_logs_as_it_did(host, operator):
     server, system, serves_all = OPERATORS[operator]
     ciphers, log = conduct(host, server, system, ktls=False)

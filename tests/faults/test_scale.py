@@ -9,10 +9,12 @@ from support.leaks import assert_all_back
 from support.pool import SYSFS
 from support.prpr import counting as switch_counting
 
+pytestmark = pytest.mark.full
+
 # The pool and the guest's memory, in MiB. The guest clears its pool, so the host needs that much.
 SIZES = [
     pytest.param((512, 1536), id="512M"),
-    pytest.param((5120, 8192), id="5G", marks=pytest.mark.full),
+    pytest.param((5120, 8192), id="5G"),
 ]
 
 
@@ -25,7 +27,7 @@ def guest(boot, request):
         yield running
 
 
-@pytest.mark.parametrize("count", [100, pytest.param(1000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [100, 1000])
 def test_every_connection_is_zero_copy(guest, count):
     size = count * crowd.MESSAGE
     with (

@@ -131,6 +131,7 @@ def test_a_wrong_interface_is_named(guest, name, problem):
     }
 
 
+@pytest.mark.full
 def test_each_interface_has_rules_of_its_own(boot):
     """The second has QEMU's own backend, with nothing behind it."""
     second = ("-device", "virtio-net-pci,romfile=")

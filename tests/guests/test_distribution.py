@@ -24,6 +24,8 @@ from support.connection import same
 from support.host import Host
 from support.pool import SYSFS
 
+pytestmark = pytest.mark.full
+
 INIT = paths.CHECKOUT / "scripts/guest/init-systemd"
 # udev's name for it.
 DEVICE = "lan0"

@@ -9,6 +9,7 @@ from bifrost.lab.process import wait_for
 from guests import stalls
 from guests.stalls import SIZE, exchange, zero_copy_both_ways
 from support.leaks import assert_all_back, driver_unbound
+from support.marks import full
 from support.pool import SYSFS
 
 PEERS, BACKLOG = 200, 96 << 10
@@ -31,7 +32,8 @@ def assert_said_once(host):
 
 
 @pytest.mark.parametrize(
-    ("stall", "use", "spared"), [(stalls.Senders, "send", "rx"), (stalls.Readers, "receive", "tx")]
+    ("stall", "use", "spared"),
+    [full(stalls.Senders, "send", "rx"), (stalls.Readers, "receive", "tx")],
 )
 def test_stalled_connections(host, stall, use, spared):
     empty = f"{stall.side}_copied_pool_empty_bytes"

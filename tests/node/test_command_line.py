@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Every form of zcio=, in a booted guest."""
+"""Every form of zcio=, in a booted guest.
+
+Each case takes a boot, so `make test` has a sample. KUnit covers the syntax there.
+"""
 
 import pytest
 from bifrost.lab.counters import counting
 from bifrost.lab.stream import Stream, transfer
 
+from support.marks import full
 from support.pool import SYSFS, ranges
 
 MIB = 1 << 20
@@ -16,7 +20,13 @@ def log_lines(guest):
 
 @pytest.mark.parametrize(
     ("value", "mib"),
-    [("512m", 512), ("512MB", 512), ("512MiB", 512), ("0x4000000", 64), ("50000000", 48)],
+    [
+        full("512m", 512),
+        full("512MB", 512),
+        full("512MiB", 512),
+        full("0x4000000", 64),
+        ("50000000", 48),
+    ],
 )
 def test_size(boot, value, mib):
     """KASLR could leave no gap for one range, which is the next test's case."""
@@ -26,6 +36,7 @@ def test_size(boot, value, mib):
         assert int(guest.read(f"{SYSFS}/size_bytes")) == mib * MIB
 
 
+@pytest.mark.full
 def test_a_size_that_fits_no_single_gap_is_split(boot):
     """Reserved memory stands in for the kernel, which KASLR may put anywhere."""
     with boot(zcio="600M", cmdline="nokaslr memmap=4M$512M") as guest:
@@ -46,6 +57,7 @@ def test_ranges_on_either_side_of_4_gib(boot):
         assert counts["rx_zero_copy_bytes"] > 0.9 * MIB
 
 
+@pytest.mark.full
 def test_kaslr_avoids_a_range(boot):
     """The range covers two thirds of the places that the kernel could be put."""
     for _ in range(4):
@@ -53,7 +65,7 @@ def test_kaslr_avoids_a_range(boot):
             assert guest.read(f"{SYSFS}/state") == "on", log_lines(guest)
 
 
-@pytest.mark.parametrize("value", [None, "off"])
+@pytest.mark.parametrize("value", [None, full("off")])
 def test_off_is_silent_and_stock(boot, value):
     with boot(zcio=value) as guest:
         assert guest.read(f"{SYSFS}/state") == "off"
@@ -66,6 +78,7 @@ def test_off_is_silent_and_stock(boot, value):
 
 
 @pytest.mark.baseline
+@pytest.mark.full
 def test_the_patches_build_and_do_nothing_without_config_zcio(boot):
     with boot(kernel="no-zcio", zcio="64M") as guest:
         assert "zcio" not in guest.run("ls /sys/kernel/mm")
@@ -77,14 +90,14 @@ def test_the_patches_build_and_do_nothing_without_config_zcio(boot):
 @pytest.mark.parametrize(
     ("value", "cause"),
     [
-        ("lots", "zcio=lots is malformed"),
-        ("64M@512M,64M", "each range in a list needs a base"),
-        ("512", "512 bytes is too small"),
+        full("lots", "zcio=lots is malformed"),
+        full("64M@512M,64M", "each range in a list needs a base"),
+        full("512", "512 bytes is too small"),
         ("64M@512M,64M@544M", "overlaps another range"),
-        ("64M@8G", "is outside RAM"),
-        ("64M@513M", "is not aligned to 4 MiB"),
+        full("64M@8G", "is outside RAM"),
+        full("64M@513M", "is not aligned to 4 MiB"),
         ("64M@16M nokaslr", "overlaps the kernel"),
-        ("900M", "leaves too little memory"),
+        full("900M", "leaves too little memory"),
     ],
 )
 def test_bad_value_gives_one_line_and_a_stock_guest(boot, value, cause):
@@ -98,6 +111,7 @@ def test_bad_value_gives_one_line_and_a_stock_guest(boot, value, cause):
         assert int(guest.read("/proc/meminfo").split()[1]) > 900 << 10
 
 
+@pytest.mark.full
 def test_range_across_two_nodes_is_refused(boot):
     with boot(zcio="64M@480M", nodes=2, cpus=2) as guest:
         assert "spans two nodes" in guest.read(f"{SYSFS}/reason")

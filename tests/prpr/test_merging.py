@@ -127,6 +127,7 @@ def test_a_corrupt_segment_reaches_the_guest_as_it_is(guest):
     assert wait_for("PRPR to notice", found) == 1
 
 
+@pytest.mark.full
 def test_a_driver_without_the_features_gets_no_merged_packet(boot):
     with boot(3, kernel="stock", port={"prpr": "on"}, nic={"guest_tso6": "off"}) as guest:
         assert guest.switch.prpr(guest.port)["merging"] == "ipv4"

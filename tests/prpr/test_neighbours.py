@@ -26,7 +26,10 @@ from bifrost.lab.switch import SETTINGS
 
 from support import hoard
 from support.leaks import assert_mbufs_back
+from support.marks import full
 from support.prpr import LONGEST
+
+pytestmark = pytest.mark.lab
 
 VICTIM, NEIGHBOUR = 1, 2
 # Whole trains of 45, and more than a ring holds.
@@ -110,7 +113,7 @@ def test_held_segments_that_empty_the_ingress_pool_leave_at_the_timeout(lab):
     assert rise["flush_timeout"] > 0
 
 
-@pytest.mark.parametrize("count", [FEW_GUESTS, MANY_GUESTS])
+@pytest.mark.parametrize("count", [FEW_GUESTS, full(MANY_GUESTS)])
 def test_every_port_merges_its_own_traffic(count):
     numbers = range(1, count + 1)
     # OVS makes its pool as large as fits, and clears it.

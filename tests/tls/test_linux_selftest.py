@@ -10,7 +10,6 @@ from bifrost.build.source import LINUX
 SELFTESTS = "tools/testing/selftests"
 # Debian's copy is that of the older line.
 TLS_HEADER = "include/uapi/linux/tls.h"
-SHORT_FORM = {"12_aes_gcm", "13_aes_gcm"}
 
 
 def compilable(source):
@@ -31,20 +30,17 @@ def results(guest, run):
     return {name: verdict + skip for verdict, name, skip in found}
 
 
-@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.full)])
+@pytest.mark.full
 @pytest.mark.baseline
-def test_same_results_as_stock(boot, tmp_path, whole):
-    """Most cases run once for each of 13 ciphers. The short form keeps AES-128-GCM's two."""
+def test_same_results_as_stock(boot, tmp_path):
     tests = LINUX.upstream() / SELFTESTS
     source = tmp_path / "tls.c"
     source.write_text(compilable((tests / "net/tls.c").read_text()))
     header = (f"-include{LINUX.upstream() / TLS_HEADER}", "-D_LINUX_TLS_H")
     paths = (f"-I{tests}", f"-I{tests / 'net'}")
     program = programs.compile_c(source, "-O0", "-w", "-static", *header, *paths)
-    variants = set(re.findall(r"FIXTURE_VARIANT_ADD\(tls, (\w+)\)", source.read_text()))
-    left_out = "" if whole else "".join(f" -V {name}" for name in variants - SHORT_FORM)
     with boot(2, kernel="stock") as plain, boot(3, zcio="32M") as guest:
-        runs = [(each, each.start(f"cd /tmp; {program}{left_out}")) for each in (plain, guest)]
+        runs = [(each, each.start(f"cd /tmp; {program}")) for each in (plain, guest)]
         stock, ours = (results(*run) for run in runs)
         assert int(guest.read("/sys/kernel/mm/zcio/stats/tx_copied_path_elsewhere_bytes")) > 0
     print({verdict: list(stock.values()).count(verdict) for verdict in set(stock.values())})

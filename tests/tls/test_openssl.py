@@ -1,13 +1,29 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """An unmodified OpenSSL program gets zero copy."""
 
+import itertools
+
 import pytest
 from bifrost.errors import BifrostError
 from bifrost.lab.counters import bounces, counting, unbounced_share
 from bifrost.lab.measure import measure
 from bifrost.lab.stream import Stream, transfer
 
+from support.marks import full, sampled
+
 SIZE = 2 << 20
+# The sample has each pair of values.
+TRANSFERS = sampled(
+    itertools.product(
+        ["receive", "send", "sendfile"], ["1.2", "1.3"], [128, 256], ["ipv4", "ipv6"]
+    ),
+    ("receive", "1.2", 128, "ipv4"),
+    ("receive", "1.3", 256, "ipv6"),
+    ("send", "1.2", 256, "ipv4"),
+    ("send", "1.3", 128, "ipv6"),
+    ("sendfile", "1.2", 128, "ipv6"),
+    ("sendfile", "1.3", 256, "ipv4"),
+)
 
 
 @pytest.fixture(scope="module")
@@ -16,13 +32,10 @@ def guest(boot):
         yield running
 
 
-@pytest.mark.parametrize("direction", ["receive", "send", "sendfile"])
-@pytest.mark.parametrize("version", ["1.2", "1.3"])
-@pytest.mark.parametrize("bits", [128, 256])
-@pytest.mark.parametrize("ipv6", [False, True], ids=["ipv4", "ipv6"])
-def test_transfer_is_zero_copy(guest, direction, version, bits, ipv6):
+@pytest.mark.parametrize(("direction", "version", "bits", "family"), TRANSFERS)
+def test_transfer_is_zero_copy(guest, direction, version, bits, family):
     with counting(guest) as counts, bounces(guest) as bounced:
-        transfer(guest, Stream(direction, SIZE, version, bits, ipv6))
+        transfer(guest, Stream(direction, SIZE, version, bits, family == "ipv6"))
     side = "rx" if direction == "receive" else "tx"
     assert counts[f"{side}_zero_copy_bytes"] > 0.98 * SIZE, +counts
     assert bounced["bytes"] < 0.1 * SIZE
@@ -32,7 +45,7 @@ def test_transfer_is_zero_copy(guest, direction, version, bits, ipv6):
         assert counts["dma_direct_bytes"] > 0.9 * SIZE
 
 
-@pytest.mark.parametrize("direction", ["receive", "send"])
+@pytest.mark.parametrize("direction", [full("receive"), "send"])
 @pytest.mark.baseline
 def test_swiotlb_really_is_skipped(boot, direction):
     """By the count of swiotlb itself, with a stock CVM as the control."""
@@ -45,6 +58,7 @@ def test_swiotlb_really_is_skipped(boot, direction):
     assert bounced(kernel="stock") >= 1
 
 
+@pytest.mark.full
 def test_a_benchmark_without_zero_copy_is_an_error(boot):
     with (
         boot(3, zcio="lots", count_instructions=True) as refused,

@@ -39,6 +39,7 @@ def test_every_queue_is_zero_copy(boot, packed):
         assert min(rings["input.0"], rings["input.1"]) > 5, rings
 
 
+@pytest.mark.full
 def test_unbinding_the_driver_returns_every_page(boot):
     with boot(zcio="32M") as guest:
         transfer(guest, Stream("receive", SIZE))
