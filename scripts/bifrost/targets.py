@@ -28,11 +28,12 @@ CORE_TESTS = [
     "tests/packages/test_user_tree.py",
     "tests/tls",
 ]
-# The cipher's sweep, and whole commands that start a lab of their own.
+# The cipher's sweep, the packages, which need OVS, and commands that start a lab of their own.
 NOT_QUICK = [
     "tests/bench/test_command.py",
     "tests/cipher/test_single_access.py::test_promise",
     "tests/launch/test_accept.py",
+    "tests/packages/test_contents.py",
     "tests/tooling/test_commands.py",
 ]
 
