@@ -11,9 +11,9 @@
  * way to get a page of it.
  *
  * The caller owns one reference, and put_page() frees the page as any other.
- * Such a page may be an skb frag or an entry in the scatterlist of a
- * single-access AEAD, and nothing else. Only the direct map is shared, so never
- * vmap() it.
+ * Such a page may be an skb frag, an entry in the scatterlist of a single-access
+ * AEAD or a slot for sent headers, and nothing else. Only the direct map is
+ * shared, so never vmap() it.
  *
  * Comments cite the invariants I1 to I7. Documentation/networking/zcio.rst
  * defines them.

@@ -49,12 +49,15 @@ static void free_record(struct zcio_record *record)
 	zcio_key_put(record->key);
 	list_del(&record->list);
 
-	if (record->nr_pieces == 1 && !PageCompound(record->pieces[0].bv_page) &&
-	    page_ref_count(record->pieces[0].bv_page) == 1 &&
-	    !cmpxchg(raw_cpu_ptr(&spare_record), NULL, record))
-		schedule_delayed_work(&spares_expiry, HZ);
-	else
+	if (record->nr_pieces != 1 || PageCompound(record->pieces[0].bv_page) ||
+	    page_ref_count(record->pieces[0].bv_page) != 1 ||
+	    cmpxchg(raw_cpu_ptr(&spare_record), NULL, record)) {
 		destroy_record(record);
+		return;
+	}
+	/* Scheduling writes to the work item, which all CPUs share. */
+	if (!delayed_work_pending(&spares_expiry))
+		schedule_delayed_work(&spares_expiry, HZ);
 }
 
 void zcio_free_records(struct list_head *records)

@@ -12,7 +12,7 @@
 
 #include "internal.h"
 
-/* What the driver has seen of one route says nothing of the next. */
+/* What the driver has seen of a route through one device says nothing of another. */
 static void follow_route(struct sock *sk)
 {
 	struct zcio_sender *sender = zcio_sender(sk);
