@@ -71,6 +71,13 @@ def test_a_tree_that_does_not_fit_is_refused(project, file, text, cause):
         project.patched(link=True)
 
 
+@pytest.mark.parametrize(("release", "hooked"), [(8, True), (9, False), (10, False)])
+def test_a_fix_is_left_out_from_the_release_that_has_its_own(project, release, hooked):
+    (project.user_tree / "Makefile").write_text(MAKEFILE.format(6, 12) + f"SUBLEVEL = {release}\n")
+    project.patches()[0].write_text(PATCH.replace("---\n", "Not-needed-since: 6.12.9\n---\n", 1))
+    assert ("hook" in (project.patched(link=True) / "file.c").read_text()) == hooked
+
+
 def test_a_commit_becomes_a_patch_and_no_work_is_lost(project, tmp_path):
     tree = tmp_path / "tree"
     series.make_tree(project, tree)

@@ -158,11 +158,21 @@ class Project:
         record.write_text("".join(f"{name}\n" for name in wanted))
         return tree
 
+    def _needed(self, patch: Path) -> bool:
+        """Tell whether upstream lacks a patch. A trailer names the release that has its own fix."""
+        since = re.search(r"^Not-needed-since: ([\d.]+)$", patch.read_text(), re.MULTILINE)
+        if not since:
+            return True
+        text = (self.upstream() / self.version_file).read_text(errors="replace")
+        found = re.search(rf"{self.version_pattern}\D+(\d+)", text)
+        release = [int(part) for part in found.groups()] if found else []
+        return release < [int(part) for part in since[1].split(".")]
+
     def changed_files(self) -> dict[Path, bytes]:
         """Return the content of every file that we patch or add, by its name in the tree."""
         with tempfile.TemporaryDirectory() as name:
             staging = Path(name)
-            for patch in self.patches():
+            for patch in filter(self._needed, self.patches()):
                 for touched in re.findall(r"^--- a/(\S+)", patch.read_text(), re.MULTILINE):
                     original, staged = self.upstream() / touched, staging / touched
                     if original.exists() and not staged.exists():
