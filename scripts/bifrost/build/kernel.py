@@ -88,6 +88,9 @@ def kbuild(current: Step, tree: Path, output_dir: Path, *targets: str, unpatched
         "KBUILD_BUILD_USER=bifrost",
         "KBUILD_BUILD_HOST=lab",
     ]
+    if os.environ.get("CI"):
+        # A tenth less time for the same code. Diagnostics then do not look inside macros.
+        variables.append("KCFLAGS=-ftrack-macro-expansion=0")
     private = ["unshare", "--mount", "sh", "-ec", mount, "sh"]
     jobs = f"-j{os.process_cpu_count()}"
     places = (tree, output_dir, unpatched, LINUX.upstream())
