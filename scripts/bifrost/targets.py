@@ -28,12 +28,14 @@ CORE_TESTS = [
     "tests/packages/test_user_tree.py",
     "tests/tls",
 ]
-# The cipher's sweep, the packages, which need OVS, and commands that start a lab of their own.
+# The cipher's sweep, tests that build Linux or OVS, and commands that start a lab of their own.
 NOT_QUICK = [
     "tests/bench/test_command.py",
     "tests/cipher/test_single_access.py::test_promise",
     "tests/launch/test_accept.py",
     "tests/packages/test_contents.py",
+    "tests/packages/test_every_patch.py",
+    "tests/tooling/test_cache.py::test_a_second_build_does_nothing",
     "tests/tooling/test_commands.py",
 ]
 
