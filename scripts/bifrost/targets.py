@@ -34,7 +34,6 @@ NOT_QUICK = [
     "tests/cipher/test_single_access.py::test_promise",
     "tests/launch/test_accept.py",
     "tests/packages/test_contents.py",
-    "tests/packages/test_every_patch.py",
     "tests/tooling/test_cache.py::test_a_second_build_does_nothing",
     "tests/tooling/test_commands.py",
 ]
