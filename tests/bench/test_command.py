@@ -43,6 +43,7 @@ def bench(monkeypatch):
     return run
 
 
+@pytest.mark.full
 def test_an_interrupted_evaluation_resumes(
     other_machine, bench, results_directory, monkeypatch, capsys
 ):

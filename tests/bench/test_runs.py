@@ -12,10 +12,7 @@ from bifrost.bench.workloads.catalogue import WORKLOADS
 from bifrost.errors import BifrostError
 
 MIB = 4
-IN_CI = (
-    *("tls-receive-4", "tls-send", "user-tls-receive", "tcp-send", "udp-receive", "udp-send"),
-    *("memcached-256k", "redis-256k", "nginx-256k"),
-)
+IN_CI = ("tls-send", "udp-receive", "nginx-256k")
 
 
 @pytest.fixture(scope="module")

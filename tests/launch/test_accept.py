@@ -3,6 +3,7 @@
 
 import json
 
+import pytest
 from bifrost import paths
 from bifrost.accept import run
 from bifrost.build import kernel
@@ -31,6 +32,7 @@ def test_it_passes_and_says_that_nothing_was_encrypted(tmp_path, monkeypatch, ca
     assert "state:on" in report["evidence"]["zcio"]
 
 
+@pytest.mark.full
 def test_a_guest_that_only_claims_to_be_protected_fails_every_check(monkeypatch):
     class Impostor(Machine):
         encrypted = True

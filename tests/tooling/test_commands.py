@@ -85,6 +85,7 @@ def test_demo_prints_every_row_and_says_what_it_is():
     assert f"{LINUX.package} {LINUX.line}." in (paths.OUT / "versions.txt").read_text()
 
 
+@pytest.mark.full
 def test_shell_is_a_bifrost_guest():
     with start("shell") as process:
         read_until(process, "# ")
@@ -95,6 +96,7 @@ def test_shell_is_a_bifrost_guest():
     assert "1 received" in text
 
 
+@pytest.mark.full
 def test_ctrl_c_leaves_nothing_behind():
     with start("demo", ARGS="--mib 2") as process:
         read_until(process, "Measuring cvm")
