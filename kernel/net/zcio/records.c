@@ -19,7 +19,7 @@
 /*
  * A connection that answers small requests has nothing queued between them, and
  * would go to both allocators for each. So each CPU keeps one freed record for up
- * to a second, with a single page that nothing else refers to.
+ * to a second, with a single page of its own node that nothing else refers to.
  */
 static DEFINE_PER_CPU(struct zcio_record *, spare_record);
 
@@ -44,14 +44,20 @@ static void drop_spares(struct work_struct *work)
 
 static DECLARE_DELAYED_WORK(spares_expiry, drop_spares);
 
+static bool suits_this_cpu(const struct zcio_record *record)
+{
+	const struct page *page = record->pieces[0].bv_page;
+
+	return record->nr_pieces == 1 && !PageCompound(page) && page_ref_count(page) == 1 &&
+	       zcio_home_node(page_to_nid(page)) == numa_node_id();
+}
+
 static void free_record(struct zcio_record *record)
 {
 	zcio_key_put(record->key);
 	list_del(&record->list);
 
-	if (record->nr_pieces != 1 || PageCompound(record->pieces[0].bv_page) ||
-	    page_ref_count(record->pieces[0].bv_page) != 1 ||
-	    cmpxchg(raw_cpu_ptr(&spare_record), NULL, record)) {
+	if (!suits_this_cpu(record) || cmpxchg(raw_cpu_ptr(&spare_record), NULL, record)) {
 		destroy_record(record);
 		return;
 	}
