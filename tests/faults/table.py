@@ -40,7 +40,7 @@ class Fault:
     outage: bool = False
     # It may end connections, as it does on a stock kernel. Their data must still be right.
     fatal: bool = False
-    hostile_kernel: bool = False
+    debug_kernel: bool = False
 
     def can_join(self, other):
         """No fault can start during an outage or a fatal fault, so a trial has one at most."""
@@ -256,11 +256,11 @@ FAULTS = (
     Fault("cpu_offline", cpu_offline, "guest/cpu"),
     Fault("gro_off", gro_off, "guest/gro"),
     Fault("few_wire_mbufs", mbufs.few_for_the_wire, "ovs/mbufs"),
-    Fault("pool_empty", pool_empty, "guest/pool", hostile_kernel=True),
-    Fault("pool_fragmented", pool_fragmented, "guest/pool", hostile_kernel=True),
-    Fault("slab_fails", slab_fails, SETUP, hostile_kernel=True),
-    Fault("pages_fail", pages_fail, SETUP, hostile_kernel=True),
-    Fault("system_calls_fail", system_calls_fail, SETUP, fatal=True, hostile_kernel=True),
+    Fault("pool_empty", pool_empty, "guest/pool", debug_kernel=True),
+    Fault("pool_fragmented", pool_fragmented, "guest/pool", debug_kernel=True),
+    Fault("slab_fails", slab_fails, SETUP, debug_kernel=True),
+    Fault("pages_fail", pages_fail, SETUP, debug_kernel=True),
+    Fault("system_calls_fail", system_calls_fail, SETUP, fatal=True, debug_kernel=True),
     Fault("ovs_restarts", partial(ovs_stops, killed=False), "ovs", outage=True),
     Fault("ovs_killed", partial(ovs_stops, killed=True), "ovs", outage=True),
     Fault("port_deleted", port_deleted, "port/all", outage=True),
@@ -282,12 +282,12 @@ VARIANTS = {
 }
 
 
-def cases(*, hostile_kernel):
+def cases(*, debug_kernel):
     """Return the faults for one kernel's tests, as parameters."""
     return [
         pytest.param(fault, id=fault.name, marks=[pytest.mark.full] * (fault.name in VARIANTS))
         for fault in FAULTS
-        if fault.hostile_kernel == hostile_kernel
+        if fault.debug_kernel == debug_kernel
     ]
 
 

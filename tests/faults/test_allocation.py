@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Allocations that fail in the guest, on the hostile kernel."""
+"""Allocations that fail in the guest, on the debug kernel."""
 
 import errno
 
@@ -7,17 +7,19 @@ import pytest
 
 from faults.rig import running
 from faults.table import DEBUGFS, cases
-from support.guests import HOSTILE
+from support.marks import needs_debug
 from support.records import MAX_PAYLOAD, TLS12, TLS13
+
+pytestmark = needs_debug
 
 
 @pytest.fixture(scope="module")
 def rig():
-    with running(HOSTILE, cpus=1) as started:
+    with running("debug", cpus=1) as started:
         yield started
 
 
-@pytest.mark.parametrize("fault", cases(hostile_kernel=True))
+@pytest.mark.parametrize("fault", cases(debug_kernel=True))
 def test_nothing_is_lost_or_leaked(rig, fault):
     rig.trial([fault])
     rig.assert_all_back()

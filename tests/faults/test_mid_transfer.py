@@ -22,7 +22,7 @@ def rig():
         yield started
 
 
-@pytest.mark.parametrize("fault", cases(hostile_kernel=False))
+@pytest.mark.parametrize("fault", cases(debug_kernel=False))
 def test_nothing_is_lost_or_leaked(rig, fault):
     rig.trial([fault])
     rig.assert_all_back()

@@ -14,6 +14,7 @@ from support.guests import ASSERTION, HOSTILE
 from support.host import SWITCHES, Host
 from support.lines import has, needs
 from support.marker import marker_gets_in
+from support.marks import needs_debug
 from support.pool import SYSFS, ranges
 
 WAYS = ("mbind", "set_mempolicy", "move_pages", "cpuset", "hugetlb")
@@ -33,10 +34,12 @@ libc.reboot(0x45584543)
 
 
 @pytest.mark.parametrize("way", WAYS)
+@needs_debug
 def test_no_way_reaches_the_node(host, way):
     assert not marker_gets_in(host, way)
 
 
+@needs_debug
 def test_control_every_way_reaches_an_ordinary_node(boot_control):
     words = "swiotlb=4096 zcio_test.off=node kunit.enable=1 kunit.filter_glob=zcio_pool.page_all*"
     with boot_control(**SMALL, cmdline=words) as guest, Host(guest) as host:
@@ -73,6 +76,7 @@ def block_becomes(guest, address, wanted, off=""):
     return guest.run(script).strip() == wanted
 
 
+@needs_debug
 def test_hotplug_cannot_open_the_node(boot):
     """The pool is whole memory blocks, in the last of which nothing is allocated.
 
@@ -90,6 +94,7 @@ def test_hotplug_cannot_open_the_node(boot):
         assert guest.read(HAS_MEMORY) == "0-1"
 
 
+@needs_debug
 def test_new_memory_cannot_open_the_node(boot):
     """No page of it is the pool's, so only its node tells. mem= keeps it from Linux at first."""
     hot_add = module.build_from(HOT_ADD, HOSTILE)

@@ -10,6 +10,7 @@ from bifrost.lab.process import wait_for
 
 from support.guests import HOSTILE
 from support.host import SEED
+from support.marks import needs_debug
 
 SUITES = {"zcio_acks", "zcio_dma", "zcio_option", "zcio_parse", "zcio_pool", "zcio_share"}
 TAINT_TEST = 1 << 18
@@ -20,6 +21,7 @@ def results(guest):
     return re.findall(r"^\s*((?:not )?ok \d+ .*)", guest.run("dmesg -t"), re.MULTILINE)
 
 
+@needs_debug
 def test_kunit(boot):
     words = f"kunit.enable=1 zcio_parse_test.seed={SEED} log_buf_len=1M"
     with boot(kernel=HOSTILE, zcio="64M", nodes=2, cpus=2, cmdline=words) as guest:
@@ -45,6 +47,7 @@ def test_crypto_self_tests_pass_with_extra_fuzzing(boot):
         wait_for("AES-GCM to pass its self-tests", lambda: gcm_verdicts(guest) == {"passed"})
 
 
+@needs_debug
 def test_page_poisoning_turns_the_pool_off(boot):
     """It would read free pages of the pool."""
     with boot(kernel=HOSTILE, zcio="16M", memory_mib=256, cmdline="page_poison=1") as guest:

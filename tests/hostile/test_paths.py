@@ -10,6 +10,7 @@ from bifrost.lab.process import wait_for
 
 from support import backlog
 from support.connection import SO_SNDBUFFORCE, SOL_TLS, TLS_TX, same
+from support.marks import path_marks, paths_by_kernel
 from support.paths import DIVERSIONS, INNER_DIVERSIONS, sign
 from support.records import MAX_PAYLOAD, TLS12, Direction
 
@@ -18,7 +19,7 @@ RECORDS = 16
 SIZE = RECORDS * MAX_PAYLOAD
 # Each change of path, and whether the connection comes from a container.
 CHANGES = [
-    *(pytest.param(path, False, id=path) for path in ("md5", *DIVERSIONS)),
+    *(pytest.param(path, False, id=path, marks=path_marks(path)) for path in ("md5", *DIVERSIONS)),
     *(pytest.param(path, True, id=f"inner-{path}") for path in INNER_DIVERSIONS),
 ]
 
@@ -34,7 +35,9 @@ def ciphertext_is_seen(paths, path, *, arrives):
         return any(connection.from_guest.first_bytes(n, bytes(16)) in host.pool for n in range(3))
 
 
-@pytest.mark.parametrize("path", ["loopback", "veth", "redirect", "md5", *DIVERSIONS])
+@pytest.mark.parametrize(
+    "path", paths_by_kernel("loopback", "veth", "redirect", "md5", *DIVERSIONS)
+)
 def test_nothing_of_a_protected_connection_is_in_the_pool(host, paths, path):
     with host.counting() as counts:
         assert not ciphertext_is_seen(paths, path, arrives=True)
@@ -167,7 +170,7 @@ def test_so_does_one_that_tcp_has_taken_only_in_part(host, paths):
     assert_reclaimed(counts, taken)
 
 
-@pytest.mark.parametrize("path", ["wireguard", "ipsec", "mirred", "md5"])
+@pytest.mark.parametrize("path", paths_by_kernel("wireguard", "ipsec", "mirred", "md5"))
 def test_an_idle_connection_survives_the_change(host, paths, path):
     with ExitStack() as stack:
         connection = stack.enter_context(paths.to_far()).use_tls()

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from support.connection import same
+from support.marks import needs_debug
 from support.paths import INNER
 from support.records import TLS12, TLS13
 
@@ -59,6 +60,7 @@ def test_gate_and_backstop_each_copy_plain_tcp(host, address):
         assert tcp_changes(host, address)
 
 
+@needs_debug
 def test_signed_segments_are_copied(host, paths):
     def attack():
         with paths.connect("md5") as connection:

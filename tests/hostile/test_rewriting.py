@@ -8,6 +8,7 @@ from bifrost.lab.process import wait_for
 
 from support import workloads
 from support.host import SEED
+from support.marks import needs_debug, path_marks
 from support.traffic import MARKER
 from support.vandal import Vandal
 
@@ -34,7 +35,9 @@ def attack(host, paths, workload):
         return wrong, vandal.saw_marker or MARKER in host.pool
 
 
-@pytest.mark.parametrize("workload", workloads.ALL)
+@pytest.mark.parametrize(
+    "workload", [pytest.param(each, marks=path_marks(each.__name__)) for each in workloads.ALL]
+)
 def test_nothing_wrong_is_accepted_and_nothing_leaks(host, paths, workload):
     assert attack(host, paths, workload) == (False, False)
 
@@ -48,6 +51,7 @@ def test_the_rewriting_reaches_live_records(host, paths):
     assert counts["rx_zero_copy_bytes"] > 0
 
 
+@needs_debug
 def test_control_wrong_bytes_are_accepted(host, paths):
     with host.without("gate", "backstop"):
         assert attack(host, paths, workloads.md5)[0]

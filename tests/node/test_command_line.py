@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Every form of zcio=, in a booted guest.
 
-Each case takes a boot, so `make test` has a sample. KUnit covers the syntax there.
+Each case takes a boot, so `make test` has a sample.
 """
 
 import pytest

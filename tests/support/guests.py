@@ -11,7 +11,7 @@ from bifrost.lab.machine import Machine
 
 # How CONFIG_ZCIO_DEBUG reports a page that breaks I1 or I2.
 ASSERTION = "zcio: shared page in"
-# The kernel whose defences can be switched off. `make test-full` and `make soak` add sanitizers.
+# The kernel whose defences can be switched off. `make test-full` and `make soak` use `debug`.
 HOSTILE = os.environ.get(kernel.HOSTILE_CHOICE, "hostile")
 
 

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Parameters that only `make test-full` runs."""
+"""Tests and parameters that only `make test-full` runs."""
 
 import pytest
+
+# For tests of what only debug.config has, such as KUnit, memory hotplug, IPsec and TCP-MD5.
+needs_debug = pytest.mark.full
 
 
 def full(*values, **options):
@@ -16,3 +19,11 @@ def sampled(cases, *kept):
         case if case in kept else full(*(case if isinstance(case, tuple) else [case]))
         for case in cases
     ]
+
+
+def path_marks(name):
+    return needs_debug if name in {"ipsec", "esp", "md5"} else ()
+
+
+def paths_by_kernel(*names):
+    return [pytest.param(name, marks=path_marks(name)) for name in names]

@@ -21,8 +21,8 @@ class Flavour:
     patched: bool
     # Later fragments override earlier ones.
     fragments: tuple[str, ...]
-    # Whether most of its objects are the same as the stock kernel's.
-    like_stock: bool = False
+    # The flavour whose objects are mostly the same as its own.
+    like: str = ""
     # The Kconfig target that decides what no fragment names.
     base: str = "allnoconfig"
     # A shell pattern for files that are compiled as upstream has them.
@@ -31,14 +31,16 @@ class Flavour:
 
 FLAVOURS = {
     "stock": Flavour(patched=False, fragments=("lab", "distribution")),
-    "bifrost": Flavour(patched=True, fragments=("lab", "distribution", "zcio"), like_stock=True),
-    "no-zcio": Flavour(patched=True, fragments=("lab", "distribution"), like_stock=True),
-    "hostile": Flavour(patched=True, fragments=("lab", "zcio", "hostile")),
+    "bifrost": Flavour(patched=True, fragments=("lab", "distribution", "zcio"), like="stock"),
+    "no-zcio": Flavour(patched=True, fragments=("lab", "distribution"), like="stock"),
+    "hostile": Flavour(
+        patched=True, fragments=("lab", "distribution", "zcio", "hostile"), like="bifrost"
+    ),
     "debug": Flavour(patched=True, fragments=("lab", "zcio", "hostile", "debug")),
     "no-ottr": Flavour(
         patched=True,
         fragments=("lab", "distribution", "zcio", "no-ottr"),
-        like_stock=True,
+        like="stock",
         unpatched="arch/x86/crypto/aes-gcm-*.S",
     ),
     "production": Flavour(patched=True, fragments=("production", "zcio"), base="alldefconfig"),
@@ -103,30 +105,30 @@ def make(current: Step, flavour: str, *targets: str) -> None:
     kbuild(current, work_dir(flavour), objects(flavour), *targets, unpatched=unpatched)
 
 
-def _start_from_stock(flavour: str) -> None:
-    """Copy the stock kernel's objects, so that only what the patches change is compiled."""
+def _start_from(like: str, flavour: str) -> None:
+    """Copy another flavour's objects, so that only what differs is compiled."""
 
     def fill(fresh: Path) -> None:
-        output(["cp", "-aT", objects("stock"), fresh])
+        output(["cp", "-aT", objects(like), fresh])
+
+    # Patched flavours have one source tree, and the caller holds its lock.
+    if FLAVOURS[like].patched:
+        cache.entry(objects(flavour), fill)
+        return
+    with cache.locked(work_dir(like)):
+        source(like)
         for name in LINUX.changed_files():
             (work_dir(flavour) / name).touch()
-
-    with cache.locked(work_dir("stock")):
-        source("stock")
-        if objects("stock").exists():
-            cache.entry(objects(flavour), fill)
+        cache.entry(objects(flavour), fill)
 
 
 def configure(current: Step, flavour: str) -> None:
     """Update the source and write its .config. A setting that Kconfig drops is an error."""
     source(flavour)
     wanted = _wanted(flavour)
-    if (
-        FLAVOURS[flavour].like_stock
-        and not objects(flavour).exists()
-        and work_dir("stock").exists()
-    ):
-        _start_from_stock(flavour)
+    like = FLAVOURS[flavour].like
+    if like and objects(like).exists() and not objects(flavour).exists():
+        _start_from(like, flavour)
     objects(flavour).mkdir(exist_ok=True)
     merged = objects(flavour) / "wanted.config"
     merged.write_text("".join(f"{name}={value}\n" for name, value in wanted.items()))

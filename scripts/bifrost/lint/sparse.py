@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Sparse, on our kernel code. The hostile kernel's configuration enables all of it."""
+"""Sparse, on our kernel code. The debug kernel's configuration enables all of it."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from ..build import kernel
 from ..build.source import LINUX
 from ..steps import step
 
-FLAVOUR = "hostile"
+FLAVOUR = "debug"
 # Linux 7.3 uses these, and Debian 13's sparse does not know them.
 STAND_INS = "-D__typeof_unqual__=__typeof__ '-D__builtin_strlen(s)=(sizeof(s)-1)'"
 INCLUDE = re.compile(r'^#include ["<](?:.*/)?(.*)[">]', re.MULTILINE)
