@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 from support.connection import SOL_TLS, TLS_TX
+from support.marks import needs_debug
 from support.records import TLS12, TLS13
 from support.sending import COPYING, WITH_KNOBS, WITHOUT_KNOBS, plaintext_leaks
 
@@ -47,6 +48,7 @@ def nonce_is_reused(host, *, same_key_again=False):
         return connection.from_guest.first_bytes(sequence, second[:16]) in host.pool
 
 
+@needs_debug
 def test_failed_encryption_is_final(host):
     """Our own walk over the pages cannot fail, so this takes Linux's."""
     with host.without("walk"):
