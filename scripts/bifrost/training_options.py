@@ -50,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         DDP,
         ("--model", str, pytorch.DEFAULT_MODEL, "a language model on Hugging Face, or a folder"),
-        ("--steps", _between(2, 1000), "6", "the timed steps of each kind"),
+        ("--steps", _between(2, 1000), "12", "the timed steps of each kind"),
         ("--batch", _between(1, 64), "2", "the sequences in each rank's step"),
         ("--mbit", _between(10, 100_000), "500", "the wire's rate each way, in Mbit/s"),
         ("--mtu", _between(1280, 9000), "9000", "the size of the wire's packets"),

@@ -128,12 +128,12 @@ def test_steps_are_compared_in_pairs_after_the_warm_up():
     ("cpus", "ranks", "gates"),
     [
         (1, (0, 0), ((0, 0), (0, 0))),
-        (2, (0, 0), ((1, 1), (1, 1))),
-        (4, (0, 1), ((2, 2), (3, 3))),
+        (2, (0, 0), ((1, 0), (1, 0))),
+        (4, (0, 1), ((2, 0), (3, 1))),
         (8, (0, 1), ((2, 4), (3, 5))),
     ],
 )
-def test_gates_keep_off_the_cpus_of_ranks(cpus, ranks, gates):
+def test_regularizers_keep_off_the_cpus_of_ranks_and_inside_threads(cpus, ranks, gates):
     assert ddp.placement(cpus) == (ranks, gates)
 
 

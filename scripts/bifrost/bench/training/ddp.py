@@ -32,6 +32,7 @@ ONE_THREAD = ("OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "TOKENIZERS_PARALLE
 WARM_UP_STEPS = 1
 # Only a hang should reach this, even with a large model on a slow wire.
 STEP_TIMEOUT = 3600
+SPIN = "while :; do :; done"
 
 
 class Placement(NamedTuple):
@@ -43,10 +44,23 @@ class Placement(NamedTuple):
 
 
 def placement(cpus: int = os.process_cpu_count() or 1) -> Placement:
-    """Keep the gates off the ranks' CPUs, since a valve must not share one with its sandbox."""
+    """Keep the ranks and the inside threads off the regularizers' CPUs, as a valve requires.
+
+    An inside thread runs its sandbox's TCP in Linux, where a regularizer cannot preempt it.
+    """
     for_ranks = min(2, cpus // 2)
-    first, second, *inside = (for_ranks + n % (cpus - for_ranks) for n in range(4))
-    return Placement((0, max(for_ranks - 1, 0)), ((first, inside[0]), (second, inside[1])))
+    ranks = (0, max(for_ranks - 1, 0))
+    outside = [for_ranks + n % (cpus - for_ranks) for n in range(2)]
+    spare = range(max(outside) + 1, cpus)
+    return Placement(ranks, tuple(zip(outside, spare if spare[1:] else ranks, strict=False)))
+
+
+def _keep_awake(cleanup: ExitStack) -> None:
+    """Fill the gates' CPUs with work that yields to all else. A halted CPU wakes too late."""
+    for index in {outside for outside, _ in placement().gates}:
+        argv = ["taskset", "-c", str(cpu(index)), "chrt", "--idle", "0", "sh", "-c", SPIN]
+        spinner = cleanup.enter_context(subprocess.Popen(argv))
+        cleanup.callback(spinner.kill)
 
 
 class Step(NamedTuple):
@@ -173,6 +187,7 @@ def measure(program: Argv, steps: int, rate: int, mtu: int) -> dict[str, Trainin
     """Train for the warm-up and `steps` more. `rate` is in bits a second."""
     taken: dict[str, list[Step]] = {kind: [] for kind in KINDS}
     with ExitStack() as cleanup:
+        _keep_awake(cleanup)
         jobs = {}
         for kind in KINDS:
             say(f"==> Starting two ranks behind {kind}s")
