@@ -12,10 +12,11 @@ from bifrost.lab.wiretap import Seen
 
 KNOWN = 500
 LEAKS = {
-    "nothing": lambda _: (0, 1514, 0),
-    "size": lambda bit: (0, 1514 - 4 * bit, 0),
-    "delay": lambda bit: (100 * bit, 1514, 0),
-    "ecn": lambda bit: (0, 1514, bit),
+    "nothing": lambda *_: (0, 1514, 0),
+    "size": lambda bit, _: (0, 1514 - 4 * bit, 0),
+    "delay": lambda bit, _: (100 * bit, 1514, 0),
+    "which-tick-is-late": lambda bit, tick: (200 * (tick % 4 == 2 + bit), 1514, 0),
+    "ecn": lambda bit, _: (0, 1514, bit),
 }
 
 
@@ -24,8 +25,9 @@ def test_the_observer_finds_a_small_leak_and_invents_none(leak):
     generator = random.Random(1)
     bits = generator.choices((0, 1), k=KNOWN + 2000)
     frames = []
-    for slot, (delay, length, tos) in enumerate(map(LEAKS[leak], bits)):
+    for slot, bit in enumerate(bits):
         for tick in range(1, 9):
+            delay, length, tos = LEAKS[leak](bit, tick)
             time = slot * SLOT_NS + tick * 120_000 + delay + generator.randrange(100)
             frames.append(Seen(time, length, bytes(15) + bytes([tos]) + bytes(9)))
     rows = observer.features(frames, range(0, len(bits) * SLOT_NS, SLOT_NS), 120_000)

@@ -38,7 +38,10 @@ def _lateness(times: NDArray[np.int64], period_ns: int) -> Numbers:
 
 
 def features(frames: Sequence[Seen], starts: Sequence[int], period_ns: int) -> Numbers:
-    """Return a row of FEATURES for each slot. The valve's period is no secret."""
+    """Return a row for each slot: FEATURES, and then each tick's lateness beside the others'.
+
+    The valve's period is no secret.
+    """
     times = np.array([frame.time for frame in frames], dtype=np.int64)
     lateness = _lateness(times, period_ns)
     rows = []
@@ -49,7 +52,11 @@ def features(frames: Sequence[Seen], starts: Sequence[int], period_ns: int) -> N
         jitter = np.median(np.abs(gaps - np.median(gaps)))
         timing = (gaps.sum(), gaps.max(), jitter, lateness[first:end].mean() if seen else 0)
         fields = (max((frame.start[at] for frame in seen), default=0) for at in (TOS, TTL))
-        rows.append((len(seen), sum(frame.length for frame in seen), *timing, *fields))
+        ticks = np.zeros(SLOT_NS // period_ns)
+        if seen:
+            late = lateness[first:end]
+            ticks[(times[first:end] - start) // period_ns] = late - np.median(late)
+        rows.append((len(seen), sum(frame.length for frame in seen), *timing, *fields, *ticks))
     return np.array(rows, dtype=np.float64)
 
 
@@ -71,10 +78,11 @@ def _combined(rows: Numbers, known: Numbers) -> Numbers:
 
 
 def best_guess(rows: Numbers, known_bits: Sequence[int], secret: Sequence[int]) -> Guess:
-    """Try a decoder for each feature and one for all together, and return the luckiest."""
+    """Try a decoder for each feature, one for all and one for the ticks. Return the luckiest."""
     known = np.array(known_bits, dtype=np.float64)
     signals = {name: rows[:, column] for column, name in enumerate(FEATURES)}
-    signals["all together"] = _combined(rows, known)
+    signals["all together"] = _combined(rows[:, : len(FEATURES)], known)
+    signals["tick by tick"] = _combined(rows[:, len(FEATURES) :], known)
     guesses = []
     for name, values in signals.items():
         bits = _by_threshold(values, known)

@@ -33,6 +33,7 @@ class Effort(NamedTuple):
 
 
 FULL = Effort(bits=2000, rounds=5, seconds=3, rates=(3, 4, 6, 8))
+LONG = FULL._replace(bits=20_000, rounds=25)
 SHORT = Effort(bits=200, rounds=1, seconds=1, rates=(4,))
 
 
@@ -42,13 +43,15 @@ def _row(measure: str, value: float, bound: float, *, at_least: bool) -> str:
 
 
 def _covert(effort: Effort) -> Iterator[str]:
-    yield f"The observer's accuracy on {effort.bits} bits in percent, by the best of its decoders"
-    for kind in ("cable", "valve"):
+    yield "The observer's accuracy in percent, by the best of its decoders"
+    for kind, bits in (("cable", min(effort.bits, FULL.bits)), ("valve", effort.bits)):
         with secrecy.watched_link(kind) as link:
             for channel in spy.CHANNELS:
-                secret = random.choices((0, 1), k=effort.bits)
-                guess = secrecy.leak(link, channel, secret, effort.bits // 2).guess
-                measure = f"  {channel}, with {secrecy.LINKS[kind]} ({guess.decoder})"
+                secret = random.choices((0, 1), k=bits)
+                guess = secrecy.leak(link, channel, secret, bits // 2).guess
+                measure = (
+                    f"  {bits} bits by {channel}, with {secrecy.LINKS[kind]} ({guess.decoder})"
+                )
                 bound = MOST_ACCURACY if kind == "valve" else LEAST_OPEN_ACCURACY
                 yield _row(measure, 100 * guess.accuracy, bound, at_least=kind != "valve")
 
@@ -64,6 +67,8 @@ def _timing(effort: Effort) -> Iterator[str]:
         quartiles = ", ".join(f"{each:.0f}" for each in statistics.quantiles(values))
         yield f"  {state}: {quartiles}, of {len(values)}"
     yield f"  {grown['missed_ticks']} ticks were missed, and {grown['sent_packets']} served"
+    idle = statistics.fmean([*gaps["idle"], *gaps["idle again"]])
+    yield f"{'  Packets a second, busy ÷ idle':<64}{idle / statistics.fmean(gaps['busy']):>8.4f}"
     noise = observer.distance(gaps["idle"], gaps["idle again"])
     yield f"{'  Kolmogorov-Smirnov distance, idle to idle again':<64}{noise:>8.4g}"
     value = observer.distance(gaps["idle"], gaps["busy"])
@@ -112,7 +117,12 @@ def main(arguments: list[str]) -> int:
     """Measure and print."""
     parser = argparse.ArgumentParser(prog="make bench-valve ARGS=")
     parser.add_argument("parts", nargs="*", choices=PARTS, help="what to measure; all by default")
-    parser.add_argument("--short", action="store_true", help="too short to judge by")
+    for option, effort, meaning in (
+        ("--short", SHORT, "too short to judge by"),
+        ("--long", LONG, "long enough to tell a weak leak from chance"),
+    ):
+        parser.add_argument(option, dest="effort", action="store_const", const=effort, help=meaning)
+    parser.set_defaults(effort=FULL)
     chosen = parser.parse_args(arguments)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     print(
@@ -123,6 +133,6 @@ def main(arguments: list[str]) -> int:
     )
     for part in chosen.parts or PARTS:
         say(f"==> {part}")
-        for line in PARTS[part](SHORT if chosen.short else FULL):
+        for line in PARTS[part](chosen.effort):
             print(line, flush=True)
     return 0
