@@ -64,7 +64,8 @@ relative to the file's directory. These keys are needed:
 	What it sends to each peer, as in 500 Mbit/s.
 
 *outside-cpu*, *inside-cpu*
-	The CPUs of its two busy threads. The first needs a core to itself.
+	The CPUs of its two busy threads. The first needs an isolated core, and
+	*check* prints the options with which Linux must boot for that.
 
 These are optional:
 
@@ -83,6 +84,10 @@ These are optional:
 
 *rekey*
 	How long each sending key lasts, 10 min by default.
+
+*isolated-core*
+	*yes*, the default, or *no*, which lets the valve start on a shared core. An
+	observer who counts packets can then see the sandbox's load.
 
 *wait*
 	*spin*, the default, or *sleep*, which frees the CPUs but lets the machine's

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from bifrost.build.valve import COMMAND, SOURCE
 from bifrost.lab.valve import identity
-from bifrost_valve import check, config, start
+from bifrost_valve import check, config, cores, start
 from bifrost_valve.settings import SettingsError
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
@@ -181,7 +181,8 @@ def runnable(tmp_path):
     text = None
     for key, value in {"outside": "net_null0", "outside-cpu": 0, "inside-cpu": 0}.items():
         text = changed(key, value, text)
-    return changed("wait", "sleep", changed("socket", "run/status", text))
+    text = changed("isolated-core", "no", changed("wait", "sleep", text))
+    return changed("socket", "run/status", text)
 
 
 def expire(folder):
@@ -228,3 +229,43 @@ def test_what_the_machine_lacks_stops_run_before_it_changes_anything(file, runna
     done = command("run")
     assert (done.returncode, f"{key} = '{value}'" in done.stderr) == (2, True)
     assert not (file.parent / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("outside", "isolcpus", "interrupts", "fix"),
+    [
+        (2, "managed_irq,domain,2,6", "000000bb", None),
+        (2, "domain,managed_irq,1-2,5-7", "00000000,00000001", None),
+        (2, "", "ff", "`isolcpus=managed_irq,domain,2,6 nohz_full=2,6 irqaffinity=0,1,3,4,5,7`"),
+        (2, "managed_irq,domain,1-2", "01", "domain,1,2,6 nohz_full=1,2,6 irqaffinity=0,3,4,5,7`"),
+        (2, "managed_irq,domain,2,6", "41", "or interrupts may use its core"),
+        (2, "2,6", "01", "or interrupts may use its core"),
+        (7, "managed_irq,domain,3,7", "01", "shares a core with inside-cpu"),
+        (4, "managed_irq,domain,4", "01", "the core of CPU 0"),
+    ],
+    ids=["isolated", "ranges", "usual-boot", "sibling", "interrupts", "queues", "inside", "first"],
+)
+def test_the_regularizer_needs_an_isolated_core(
+    load, tmp_path, monkeypatch, outside, isolcpus, interrupts, fix
+):
+    """The machine has four cores with two threads each."""
+    files = {
+        **{f"cpu{n}/topology/thread_siblings_list": f"{n % 4},{n % 4 + 4}" for n in range(8)},
+        "online": "0-7",
+        "isolated": re.sub("[a-z_]+,", "", isolcpus),
+        "cmdline": f"ro isolcpus={isolcpus} quiet",
+        "irq/default_smp_affinity": interrupts,
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(cores, "CPUS", tmp_path)
+    monkeypatch.setattr(cores, "PROC", tmp_path)
+    text = changed("outside-cpu", outside)
+    accepted = list(cores.warnings(load(changed("isolated-core", "no", text)).valve))
+    assert [fix in warning for warning in accepted] == [True] * bool(fix)
+    if fix:
+        with pytest.raises(SettingsError, match=rf"web.conf:\d+: outside-cpu = .*{re.escape(fix)}"):
+            list(cores.warnings(load(text).valve))
+    else:
+        assert not list(cores.warnings(load(text).valve))

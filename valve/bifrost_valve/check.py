@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import array
 import fcntl
-import os
 import socket
 import ssl
 import stat
@@ -15,9 +14,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from . import cores
 from .config import Config, Section
 
-CPUS = Path("/sys/devices/system/cpu")
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 SIOCETHTOOL, ETHTOOL_GDRVINFO, ETHTOOL_GGRO = 0x8946, 0x03, 0x2B
 SOON_SECONDS = 30 * 24 * 3600
@@ -94,21 +93,7 @@ def _ports(valve: Section) -> None:
             raise valve.fault(key, "this network namespace has no such interface")
 
 
-def _cpus(valve: Section) -> Iterator[str]:
-    cores = set()
-    for key in ("inside-cpu", "outside-cpu"):
-        core = CPUS / f"cpu{valve[key]}/topology/thread_siblings_list"
-        if not core.exists():
-            raise valve.fault(key, f"use one of this machine's {os.cpu_count()} CPUs, from 0 up")
-        cores.add(core.read_text())
-    if len(cores) == 1:
-        fix = "it shares a core with inside-cpu, so the sandbox can disturb the packets' timing"
-        yield str(valve.fault("outside-cpu", fix))
-    if valve["wait"] == "sleep":
-        yield str(valve.fault("wait", "the packets' timing then shows how busy this machine is"))
-
-
 def warnings(config: Config) -> list[str]:
     """Raise if the valve cannot start, and otherwise return what its operator should know."""
     _ports(config.valve)
-    return [*_offloads(config.valve), *_credentials(config), *_cpus(config.valve)]
+    return [*_offloads(config.valve), *_credentials(config), *cores.warnings(config.valve)]

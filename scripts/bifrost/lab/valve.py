@@ -198,6 +198,7 @@ class End:
             "mtu": setup.mtu,
             "outside-cpu": self.cpus[0],
             "inside-cpu": self.cpus[1],
+            "isolated-core": "no",
             "wait": setup.wait,
             **setup.settings,
             **setup.settings_of.get(number - 1, {}),
