@@ -21,6 +21,11 @@ MOST_DISTANCE = 0.069
 LEAST_SHARE = 0.85
 MOST_CYCLES = 1.3
 LEAST_AGAINST_WIREGUARD = 1.0
+# By whether each has its fastest wire.
+WIRES = {
+    False: "both on a veth pair with no offloads",
+    True: "the valves on memif, and wireguard-go on a veth pair with offloads",
+}
 
 
 class Effort(NamedTuple):
@@ -91,17 +96,15 @@ def _cycles(effort: Effort) -> Iterator[str]:
 def _highest(effort: Effort) -> Iterator[str]:
     yield "Highest goodput in Gbit/s, with both ends and iperf3 on the same two CPUs"
     yield f"  The valves' inner MTU is {speed.JUMBO}. wireguard-go takes up to 64 KiB at a time."
-    for wire, fast in (("a veth pair with no offloads", False), ("its fastest wire", True)):
-        theirs = speed.through_wireguard(effort.seconds, offloads=fast)
-        their_wire = "a veth pair with offloads" if fast else wire
-        yield f"  wireguard-go on {their_wire}: {theirs / GBIT:.2f}"
-        best = 0.0
+    for fast, wires in WIRES.items():
+        yield f"  In turns, with {wires}:"
+        ours, theirs = [], []
         for rate in effort.rates:
-            ours = speed.through_valves(rate * GBIT, effort.seconds, memif=fast)
-            yield f"  valves at {rate} Gbit/s on {'memif' if fast else wire}: {ours / GBIT:.2f}"
-            best = max(best, ours)
-        measure = f"  Valves ÷ wireguard-go, each on {wire}"
-        yield _row(measure, best / theirs, LEAST_AGAINST_WIREGUARD, at_least=True)
+            theirs.append(speed.through_wireguard(effort.seconds, offloads=fast) / GBIT)
+            ours.append(speed.through_valves(rate * GBIT, effort.seconds, memif=fast) / GBIT)
+            yield f"    wireguard-go {theirs[-1]:.2f}, valves at {rate} Gbit/s {ours[-1]:.2f}"
+        measure = "    The valves' best ÷ wireguard-go's best"
+        yield _row(measure, max(ours) / max(theirs), LEAST_AGAINST_WIREGUARD, at_least=True)
 
 
 PARTS = {
