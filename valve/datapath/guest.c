@@ -154,7 +154,8 @@ static bool tell(struct guest *guest, struct prpr_message message)
 	if (!frame)
 		return false;
 	message.rules.irq_interval_us = 0;
-	prpr_frame_encode(&message, (uint8_t *)rte_pktmbuf_append(frame, PRPR_FRAME_BYTES));
+	frame->pkt_len = frame->data_len = PRPR_FRAME_BYTES;
+	prpr_frame_encode(&message, rte_pktmbuf_mtod(frame, uint8_t *));
 	told = move(guest, TO_GUEST, &frame, 1);
 	rte_pktmbuf_free(frame);
 	return told;

@@ -14,7 +14,7 @@ from .source import package_version
 SOURCE = paths.CHECKOUT / "valve"
 LIBVALVE = SOURCE / "libvalve"
 COMMAND = SOURCE / "bifrost-valve"
-OPTIMIZED = ("gcc", "-O2")
+OPTIMIZED = ("gcc", "-O2", "-flto=auto")
 
 
 def _make(target: str, compiler: str, flags: Sequence[str], *inputs: Path) -> Path:
