@@ -242,8 +242,9 @@ def test_what_the_machine_lacks_stops_run_before_it_changes_anything(file, runna
         (2, "2,6", "01", "or interrupts may use its core"),
         (7, "managed_irq,domain,3,7", "01", "shares a core with inside-cpu"),
         (4, "managed_irq,domain,4", "01", "the core of CPU 0"),
+        (2, "managed_irq,domain,2,6", "01", "this is a VM"),
     ],
-    ids=["isolated", "ranges", "usual-boot", "sibling", "interrupts", "queues", "inside", "first"],
+    ids=["good", "ranges", "usual-boot", "sibling", "irq", "queues", "inside", "first", "vm"],
 )
 def test_the_regularizer_needs_an_isolated_core(
     load, tmp_path, monkeypatch, outside, isolcpus, interrupts, fix
@@ -252,6 +253,7 @@ def test_the_regularizer_needs_an_isolated_core(
     files = {
         **{f"cpu{n}/topology/thread_siblings_list": f"{n % 4},{n % 4 + 4}" for n in range(8)},
         "online": "0-7",
+        "cpuinfo": "flags : fpu hypervisor lm" if fix == "this is a VM" else "flags : fpu lm",
         "isolated": re.sub("[a-z_]+,", "", isolcpus),
         "cmdline": f"ro isolcpus={isolcpus} quiet",
         "irq/default_smp_affinity": interrupts,

@@ -12,6 +12,7 @@ from bifrost.package import release
 pytestmark = pytest.mark.full
 
 INIT = paths.CHECKOUT / "scripts/guest/init-systemd"
+NO_VM = ("-global", "x86_64-cpu.hypervisor=off")
 LOG = "journalctl --sync; journalctl -o cat -t bifrost-valve"
 # Only the kernel's own threads have no memory.
 THREADS = "ps -eLo psr=,vsz=,comm="
@@ -79,14 +80,14 @@ def unit(guest, name):
 
 
 def test_the_unit_refuses_a_shared_core_and_works_with_the_options_that_it_names(boot, debs):
-    with boot(cmdline=f"init={INIT}", cpus=2) as guest:
+    with boot(cmdline=f"init={INIT}", cpus=2, qemu=NO_VM) as guest:
         install(guest, debs)
         guest.run("systemctl start bifrost-valve@web")
         wait_for("the refusal", lambda: unit(guest, "ActiveState") == "failed")
         assert (unit(guest, "ExecMainStatus"), unit(guest, "NRestarts")) == ("2", "0")
         _, options, _ = guest.run(LOG).split("`")
 
-    with boot(cmdline=f"init={INIT} {options}", cpus=2) as guest:
+    with boot(cmdline=f"init={INIT} {options}", cpus=2, qemu=NO_VM) as guest:
         install(guest, debs)
         guest.run("systemctl enable --now bifrost-valve@web bifrost-valve@store")
         for name, (number, *_) in ENDS.items():

@@ -40,6 +40,8 @@ def _sharing(valve: Section, online: set[int]) -> str | None:
     core = _cpus(CPUS / f"cpu{valve['outside-cpu']}/topology/thread_siblings_list")
     if valve["inside-cpu"] in core:
         return "it shares a core with inside-cpu; use another core"
+    if "hypervisor" in (PROC / "cpuinfo").read_text().split():
+        return "this is a VM, whose host may run other CPUs on that core; use a real machine"
     if 0 in core:
         return "Linux sends interrupts to the core of CPU 0; use another core"
     isolated = _cpus(CPUS / "isolated")
