@@ -18,7 +18,8 @@ SHORT, LONG = bytes(64), bytes(1200)
 DISCARD_PORT = 9
 # Expedited forwarding and ECN-capable, and then a time to live.
 MARKED, PLAIN = (0xBA, 128), (0, 64)
-BURST = 24
+BURST, BURST_NS = 24, 150_000
+NO_PEER = "10.99.0.254"
 
 type Wait = Callable[[float], None]
 
@@ -45,7 +46,23 @@ def _bursts(link: socket.socket, bit: int, _wait: Wait) -> None:
         link.send(LONG)
 
 
+def _queue(link: socket.socket, bit: int, _wait: Wait) -> None:
+    """Send a burst in any case, but let only that of a 1 reach the valve's queue."""
+    address = (NO_PEER, link.getpeername()[0])[bit], DISCARD_PORT
+    for _ in range(BURST):
+        link.sendto(LONG, address)
+
+
+def _cpu(_link: socket.socket, bit: int, _wait: Wait) -> None:
+    """Send nothing, but keep the CPU busy for about as long as a burst does."""
+    end = time.time_ns() + BURST_NS * bit
+    while time.time_ns() < end:
+        pass
+
+
 CHANNELS = {"sizes": _sizes, "gaps": _gaps, "headers": _headers, "bursts": _bursts}
+# The two halves of a burst. They tell a leak through the valve from one through the hardware.
+HALVES = {"queue": _queue, "cpu": _cpu}
 
 
 def _send(link: socket.socket, channel: str, bit: int) -> int | None:
@@ -60,7 +77,7 @@ def _send(link: socket.socket, channel: str, bit: int) -> int | None:
         punctual = punctual and time.time_ns() < due + 0.4 * MS
 
     wait(0.1)
-    CHANNELS[channel](link, bit, wait)
+    (CHANNELS | HALVES)[channel](link, bit, wait)
     wait(2)
     return start if punctual else None
 

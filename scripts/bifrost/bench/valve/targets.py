@@ -51,7 +51,7 @@ def _covert(effort: Effort) -> Iterator[str]:
     yield "The observer's accuracy in percent, by the best of its decoders"
     for kind, bits in (("cable", min(effort.bits, FULL.bits)), ("valve", effort.bits)):
         with secrecy.watched_link(kind) as link:
-            for channel in spy.CHANNELS:
+            for channel in spy.CHANNELS | (spy.HALVES if kind == "valve" else {}):
                 secret = random.choices((0, 1), k=bits)
                 guess = secrecy.leak(link, channel, secret, bits // 2).guess
                 measure = (
