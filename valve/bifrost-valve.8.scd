@@ -86,8 +86,8 @@ These are optional:
 	How long each sending key lasts, 10 min by default.
 
 *isolated-core*
-	*yes*, the default, or *no*, which lets the valve start on a shared core. An
-	observer who counts packets can then see the sandbox's load.
+	*yes*, the default, or *no*, which lets the valve start on a shared core or in
+	a VM. The wire then shows the sandbox's load.
 
 *wait*
 	*spin*, the default, or *sleep*, which frees the CPUs but lets the machine's
