@@ -211,7 +211,8 @@ def test_qemu_opens_each_kind_of_disk(describe, tmp_path):
     argv = [*qemu.command(replace(vm, nics=()), "null"), "-S", "-monitor", "stdio"]
     devices = (f"/machine/peripheral-anon/device[{number}]/virtio-backend" for number in range(3))
     writes = (f'qemu-io -d {device} "write -P 7 0 512"\n' for device in devices)
-    script = "".join([*writes, 'qemu-io disk2 "read -v 0 64k"\nquit\n'])
+    # Only the partition's first sector: QEMU drops what it prints into a full pipe.
+    script = "".join([*writes, f'qemu-io disk2 "read -v {63 * 512} 512"\nquit\n'])
     done = subprocess.run(argv, input=script, capture_output=True, text=True, check=True)
     assert [(tmp_path / name).read_bytes()[0] for name in "ab"] == [7, 0]
     assert (done.stdout + done.stderr).count("is read-only") == 2
