@@ -36,3 +36,7 @@ def behind(link, socket):
 
 def boot(link, namespace, **fields):
     return booted(NoSwitch(link.directory, namespace), **fields)
+
+
+def succeeds(guest, command):
+    return not guest.finish(guest.start(command)).status

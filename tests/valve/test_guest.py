@@ -14,7 +14,7 @@ from bifrost.lab.valve import Link, Setup
 from support.lines import needs
 from support.marks import full
 from valve import xfrm
-from valve.guests import behind, boot
+from valve.guests import behind, boot, succeeds
 from valve.peer import PORT, facing_a_valve
 
 pytestmark = pytest.mark.lab
@@ -71,7 +71,7 @@ def test_a_guest_has_no_network_without_its_valve_and_gets_it_back(link, guest):
     valve = link.ends[0].valve
 
     def reaches():
-        return not guest.finish(guest.start(["ping", "-c1", "-w1", "10.77.0.1"])).status
+        return succeeds(guest, "ping -c1 -w1 10.77.0.1")
 
     assert valve.status()["guest_attached"]
     valve.stop()

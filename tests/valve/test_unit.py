@@ -9,6 +9,8 @@ from bifrost import paths
 from bifrost.lab.process import wait_for
 from bifrost.package import release
 
+from valve.guests import succeeds
+
 pytestmark = pytest.mark.full
 
 INIT = paths.CHECKOUT / "scripts/guest/init-systemd"
@@ -63,10 +65,6 @@ def install(guest, debs):
     guest.run("ip link add web type veth peer store")
     for name, fields in ENDS.items():
         guest.run(SET_UP.format(name, *fields))
-
-
-def succeeds(guest, command):
-    return not guest.finish(guest.start(command)).status
 
 
 def is_up(guest, name):
