@@ -133,15 +133,23 @@ def sends_in_the_pool(transfer):
     return counts["tx_zero_copy_bytes"] > 9 * sum(counts[f"tx_copied_{x}_bytes"] for x in copied)
 
 
+def reclaimed(host):
+    return host.tools.zcio_counters()["tx_reclaimed_packets"]
+
+
 def strike(transfer, action, check):
-    guest = transfer.host.guest
+    host, guest = transfer.host, transfer.host.guest
+    must_reclaim = action.protected and guest.machine.zcio
     names = f"V4={guest.ipv4} V6={guest.ipv6} MAC={guest.mac}\n"
     transfer.advance()
     check("before")
-    change = transfer.host.changed(names + action.change, action.undo + link_up_script(guest))
+    earlier = must_reclaim and reclaimed(host)
+    change = host.changed(names + action.change, action.undo + link_up_script(guest))
     with ExitStack() as stack:
         with transfer.with_records_queued():
             stack.enter_context(change)
+        if must_reclaim:
+            wait_for("queued records to leave the pool", lambda: reclaimed(host) > earlier)
         if action.outage:
             guest.run("sleep 1")
         else:
@@ -177,8 +185,6 @@ def test_the_outcome_is_a_stock_kernels(hosts, name):
     with ours.counting() as counts:
         assert outcome(ours, ACTIONS[name]) is None
     assert counts["tx_reset_connections"] == 0
-    if ACTIONS[name].protected:
-        assert counts["tx_reclaimed_packets"] > 0
 
 
 def test_every_page_has_come_back(hosts):

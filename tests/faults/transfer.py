@@ -6,11 +6,12 @@ import struct
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from bifrost.errors import BifrostError
 from bifrost.lab.process import TIMEOUT, wait_for
 
-from support import pumps, traffic
+from support import backlog, pumps, traffic
 from support.prpr import counting
 from support.records import TLS12, TLS13
 
@@ -121,15 +122,22 @@ class Transfer(ExitStack):
 
     @contextmanager
     def with_records_queued(self):
-        """The peer stops reading, and the block starts once the guest's sockets are half full."""
+        """The peer stops reading. During the block, the guest has more than the peer can take."""
         sending = [flow for flow in self.flows if flow.side == "tx"]
-        queued = self.host.remote.module("support.backlog").queued
+        unsent = self.host.remote.module("support.backlog").unsent
+
+        def backed_up(connection):
+            # The peer must be full first, or a slow sender's queue could yet drain into it.
+            return (
+                backlog.charged(connection.outside) > BUFFER * 3 / 4
+                and unsent(connection.inside) > BUFFER / 2
+            )
+
         try:
             for flow in sending:
                 flow.peer_may_read.clear()
             for flow in sending:
-                inside = flow.connection.inside
-                self._wait("a full socket", lambda inside=inside: queued(inside) > BUFFER / 2)
+                self._wait("full sockets", partial(backed_up, flow.connection))
             yield
         finally:
             for flow in sending:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from support.in_guest import receive, unread_bytes
 
 SO_MEMINFO = 55
+SIOCOUTQNSD = 0x894B
 _BLOCK = memoryview(random.Random(0).randbytes(9 << 18))
 
 
@@ -58,11 +59,15 @@ def queued(sock):
     return unread_bytes(sock) + outgoing
 
 
+def unsent(sock):
+    return struct.unpack("i", fcntl.ioctl(sock, SIOCOUTQNSD, bytes(4)))[0]
+
+
 def handed_to_tcp(sock):
     """Bytes that TCP has taken since the start: those sent once, and those not yet sent."""
     info = sock.getsockopt(socket.SOL_TCP, socket.TCP_INFO, 216)
-    unsent, sent, repeated = struct.unpack("144xI52xQQ", info)
-    return sent - repeated + unsent
+    waiting, sent, repeated = struct.unpack("144xI52xQQ", info)
+    return sent - repeated + waiting
 
 
 def charged(sock):
