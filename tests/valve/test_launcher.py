@@ -119,6 +119,8 @@ def test_the_launcher_starts_a_guest_that_the_valve_attaches_to(tmp_path, monkey
         file.write_text(
             f"version = 3\nname = web\nplatform = emulated\nkernel = {kernel.build('bifrost')}\n"
             f"memory = 256M\nzcio = 32M\nconsole = console\n{ON_VALVE}socket = web.valve\n"
+            # On a busy host Linux takes a late timer tick for a broken IO-APIC, and panics.
+            "append = no_timer_check\n"
         )
         behind(link, link.directory / "web.valve")
         checked = subprocess.run(
