@@ -293,7 +293,7 @@ def measured_model(model):
 
 
 @pytest.fixture(scope="module")
-def models():
+def models(tmp_path_factory):
     """The properties of each of QEMU's EPYC models."""
     names = re.findall(r"(?m)^\s*(EPYC\S*)", output([QEMU, "-cpu", "help"]))
     expand = (
@@ -306,8 +306,11 @@ def models():
     )
     script = map(json.dumps, [{"execute": "qmp_capabilities"}, *expand, {"execute": "quit"}])
     argv = [QEMU, "-M", "none", "-display", "none", "-qmp", "stdio"]
-    done = subprocess.run(argv, input="".join(script), capture_output=True, text=True, check=True)
-    answers = map(json.loads, done.stdout.splitlines())
+    # The answers are more than a pipe holds, and QEMU quits without writing what did not fit.
+    file = tmp_path_factory.mktemp("models") / "answers"
+    with file.open("w") as stdout:
+        subprocess.run(argv, input="".join(script), stdout=stdout, text=True, check=True)
+    answers = map(json.loads, file.read_text().splitlines())
     return {each["id"]: each["return"]["model"]["props"] for each in answers if "id" in each}
 
 
