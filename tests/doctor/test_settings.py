@@ -142,8 +142,10 @@ ENDINGS = (
 
 
 def lines_logged(server):
-    """Leave out numbers, OpenSSL's own trace of an error, and memcached's races to accept."""
+    """Leave out dates, numbers, OpenSSL's trace of an error, and memcached's races to accept."""
     text = re.sub(r"\(SSL: .*?\)|^accept4?\(\): .*\n", "", server.log, flags=re.MULTILINE)
+    # Redis names the month.
+    text = re.sub(r"\d\d [A-Z][a-z]{2} \d{4}", "DATE", text)
     return sorted(re.sub(r"(0x)?[0-9][0-9a-f]*", "N", text).splitlines())
 
 
