@@ -153,10 +153,12 @@ def as_nobody(*arguments):
 
 
 def gone(pid):
+    """A process shows as a zombie once its first thread ends, but the last one closes its files."""
     try:
-        return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
+        facts = Path(f"/proc/{pid}/status").read_text()
     except (FileNotFoundError, ProcessLookupError):
         return True
+    return "State:\tZ" in facts and "Threads:\t1\n" in facts
 
 
 def test_a_guest_starts_once_and_stops_cleanly(start, status, bifrost_vm, tmp_path):
@@ -227,10 +229,10 @@ def test_a_reboot_keeps_the_console_and_the_first_description(start, status, tmp
 def test_a_killed_launcher_leaves_nothing_in_the_way(start, status, bifrost_vm):
     guest = start()
     qemu = status()["qemu_pid"]
-    guest.process.kill()
+    kill(guest.process)
     wait_for("QEMU's end", lambda: gone(qemu))
     assert status()["state"] == "killed"
-    start().process.kill()
+    kill(start().process)
     wait_for("the remains to go", lambda: bifrost_vm("stop", "web").returncode == 0)
     assert status()["state"] == "stopped"
 
