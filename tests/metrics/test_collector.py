@@ -4,8 +4,8 @@
 import json
 import os
 import stat
+import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from bifrost.package import release
@@ -116,13 +116,17 @@ def test_a_reader_never_sees_half_a_file(file, whole):
     write = cli.publish if whole else lambda text, file: file.write_text(text)
     write(text, file)
     seen = set()
-    with ThreadPoolExecutor(1) as pool:
-        for _ in range(200):
-            writing = pool.submit(write, text, file)
-            while not writing.done():
-                seen |= {each.read_text() for each in file.parent.glob("*.prom")}
-            writing.result()
-    assert (seen == {text}) == whole
+
+    def read(*_event):
+        seen.add(tuple(each.read_text() for each in file.parent.glob("*.prom")))
+
+    # The reader has a turn before and after every call that the writer makes.
+    sys.setprofile(read)
+    try:
+        write(text, file)
+    finally:
+        sys.setprofile(None)
+    assert (seen == {(text,)}) == whole
 
 
 def test_anyone_can_read_the_file_and_a_link_is_not_followed(file, tmp_path):
