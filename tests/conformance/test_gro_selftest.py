@@ -2,6 +2,7 @@
 """Linux's GRO selftest, unchanged. The peer sends, and the guest checks what PRPR made of it."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 from bifrost import lines
@@ -27,14 +28,14 @@ def guest(host):
     return host.guest
 
 
-def run_group(guest, family, group):
+def run_group(guest, family, group, prefix=()):
     """Return how the receiver ended, and how PRPR's counters rose."""
     # It tests the switch, whatever the guest runs. Later lines split these groups up.
     source = linux(lines.DEFAULT).upstream() / "tools/testing/selftests/net/gro.c"
     program = programs.compile_c(source, "-w")
     argv = [program, f"--{family}", "--test", group, "--smac", PEER_MAC, "--dmac", guest.mac]
     with counting(guest) as rise:
-        receiver = guest.start([*argv, "--rx", "--verbose", "--iface", "eth0"])
+        receiver = guest.start([*prefix, *argv, "--rx", "--verbose", "--iface", "eth0"])
         guest.run("until grep -Eq ' (0800|86dd) ' /proc/net/packet; do sleep 0.05; done")
         with subprocess.Popen(guest.switch.inside([*argv, "--iface", PEER_DEVICE])) as sender:
             result = guest.finish(receiver)
@@ -56,5 +57,7 @@ def test_the_group_passes(guest, family, group):
 @pytest.mark.parametrize("group", MERGING_GROUPS)
 def test_control_it_fails_with_prpr_off(guest, family, group):
     guest.switch.set_options(guest.port, {"prpr": "off"})
-    result, _ = run_group(guest, family, group)
+    # The receiver would give up after 3 s without a packet, before it had counted any too many.
+    patient = programs.compile_c(Path(__file__).with_name("patient.c"), "-shared", "-fPIC")
+    result, _ = run_group(guest, family, group, ["env", f"LD_PRELOAD={patient}"])
     assert "incorrect number of packets" in result.stderr, result
