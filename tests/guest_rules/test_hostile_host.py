@@ -40,6 +40,8 @@ class Backend:
 def backend(boot, switch):
     with boot(kernel="stock") as guest, loaded(guest):
         switch.ofctl("add-flow", "priority=1,actions=flood")
+        # Until its next revalidation, the datapath would go on dropping the module's requests.
+        switch.appctl("revalidator/purge")
         with switch.as_peer():
             sock = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
         with sock:
