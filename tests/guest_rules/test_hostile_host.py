@@ -11,6 +11,8 @@ from bifrost.lab.switch import PEER_DEVICE
 from guest_rules.frames import BAD_ANSWERS, ETHERTYPE, HELLO, SET, Frame, address, non_answers
 from support.rules import FILES, granted, loaded, read, settle
 
+HELLOS = [Frame(operation=HELLO, segments=1)] * 5
+
 
 class Backend:
     def __init__(self, guest, sock):
@@ -82,12 +84,24 @@ def test_a_bad_answer_grants_nothing(backend, fields, state):
     assert read(backend.guest, "state") == [state]
 
 
+def test_hellos_leave_the_grant_alone(backend):
+    def grant_after_hellos():
+        nonce = backend.provoke().nonce
+        backend.send(Frame(nonce=nonce), *HELLOS)
+        while backend.request().nonce == nonce:
+            pass
+        guest = backend.guest
+        return guest.finish(guest.start(["cat", f"{FILES}/granted_max_segments"])).stdout
+
+    # Nobody answers the request that they prompt, so after 1.5 s the module shows no grant at all.
+    assert wait_for("a grant", grant_after_hellos) == "33\n"
+
+
 def test_a_flood_of_hellos_prompts_ten_requests_a_second_at_most(backend):
     backend.send(Frame(nonce=backend.provoke().nonce))
     start, nonces = time.monotonic(), set()
     for _ in range(100):
-        backend.send(*[Frame(operation=HELLO, segments=1)] * 5)
-    assert read(backend.guest, "granted_max_segments") == ["33"]
+        backend.send(*HELLOS)
     backend.serial += 1
     backend.guest.run(f"echo {backend.serial} >{FILES}/timeout_us")
     elapsed = time.monotonic() - start
