@@ -1,28 +1,57 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Held interrupts: bulk transfers get fewer, requests never wait, and no queue goes silent."""
 
+import errno
 import socket
+from contextlib import contextmanager
 
 import pytest
 from bifrost.lab.counters import growth, interrupts
 from bifrost.lab.process import wait_for
+from bifrost.lab.switch import PEER_DEVICE
 
+from support.connection import meanwhile
+from support.host import Host
 from support.leaks import assert_mbufs_back
-from support.prpr import MIB, connect, counting, helper, transfer, transferring
+from support.merging import ENDLESS, streaming
+from support.prpr import MIB, connect, counting, helper, transfer
+from support.traffic import receive
 
 ECHO_PORT = 7007
 LONGEST = {"prpr-irq-interval-us": 50000, "prpr-timeout-us": 50000, "prpr-max-timeout-us": 50000}
+
+
+@pytest.fixture(scope="module")
+def host(booted):
+    with Host(booted) as handle:
+        yield handle
+
+
+@pytest.fixture
+def patient_peer(guest):
+    """The peer does not retransmit to a stalled guest. Such a segment has no PSH, so it waits."""
+    route = f"{guest.ipv4} dev {PEER_DEVICE} rto_min 100s"
+    probes = "/proc/sys/net/ipv4/tcp_early_retrans"
+    usual = int(guest.switch.run(f"cat {probes}; echo 0 >{probes}; ip route add {route}"))
+    yield
+    guest.switch.run(f"echo {usual} >{probes}; ip route delete {route}")
 
 
 def shown(guest, key):
     return guest.switch.prpr(guest.port)[key]
 
 
-def test_a_sender_gets_fewer_interrupts(guest):
+def test_a_sender_gets_fewer_interrupts(guest, host):
+    """Each piece is sent once the last has arrived, so that a busy machine cannot batch them."""
+
     def cost(interval):
         guest.switch.set_options(guest.port, {**LONGEST, "prpr-irq-interval-us": interval})
         before = interrupts(guest).total()
-        return transfer(guest, "send")["irq_held"], interrupts(guest).total() - before
+        with host.connect() as connection, counting(guest) as rise:
+            connection.inside.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for _ in range(300):
+                connection.check_send(bytes(16 << 10))
+        return rise["irq_held"], interrupts(guest).total() - before
 
     (held_without, without), (held, with_interval) = cost(0), cost(50000)
     assert held_without == 0
@@ -30,6 +59,7 @@ def test_a_sender_gets_fewer_interrupts(guest):
     assert with_interval < without
 
 
+@pytest.mark.usefixtures("patient_peer")
 @pytest.mark.parametrize("size", [1, 300, 3000, 7000])
 @pytest.mark.parametrize("earlier", ["send", "receive"])
 def test_a_small_request_and_its_reply_never_wait(guest, size, earlier):
@@ -49,24 +79,34 @@ def test_a_small_request_and_its_reply_never_wait(guest, size, earlier):
     assert (rise["irq_held"], rise["flush_timeout"]) == (0, 0)
 
 
-def once_holding(guest, client):
-    """Return when the transfer is under way, and interrupts are being held."""
+@contextmanager
+def sending(host):
+    """Have the guest send all through the block. Every byte must arrive, and then the end."""
+    with host.connect() as connection:
+        sender = host.tools.Background(host.traffic.send, connection.inside, ENDLESS, False)
+        reader = meanwhile(receive, connection.outside, ENDLESS, False)
+        try:
+            yield
+        finally:
+            connection.inside.shutdown(socket.SHUT_WR)
+        _, wrong = reader.result()
+        assert (sender.outcome(), wrong, connection.outside.recv(1)) == (errno.EPIPE, False, b"")
+
+
+def await_a_hold(guest):
     before = shown(guest, "irq_held")
-    wait_for("a hold", lambda: shown(guest, "irq_held") > before or client.poll() is not None)
-    return client.poll() is None
+    wait_for("a hold", lambda: shown(guest, "irq_held") > before)
 
 
-@pytest.mark.parametrize("direction", ["send", "receive"])
-def test_no_queue_goes_silent_across_a_pause(guest, direction):
+@pytest.mark.parametrize("traffic", [sending, streaming], ids=["send", "receive"])
+def test_no_queue_goes_silent_across_a_pause(guest, host, traffic):
     guest.switch.set_options(guest.port, LONGEST)
-    pauses = 0
-    with transferring(guest, direction, 32 * MIB) as client:
-        while pauses < 5 and once_holding(guest, client):
+    with traffic(host):
+        for _ in range(5):
+            await_a_hold(guest)
             guest.qmp("stop")
             assert shown(guest, "held") == 0
             guest.qmp("cont")
-            pauses += 1
-    assert pauses > 0
     assert_both_rings_interrupt(guest)
 
 
@@ -77,34 +117,32 @@ def assert_both_rings_interrupt(guest):
     assert min(rise["input.0"], rise["output.0"]) > 1, rise
 
 
-def test_no_queue_goes_silent_when_options_change(guest):
-    changes = 0
-    with transferring(guest, "send", 32 * MIB) as client:
-        while changes < 5 and once_holding(guest, client):
+def test_no_queue_goes_silent_when_options_change(guest, host):
+    with sending(host):
+        for _ in range(5):
+            await_a_hold(guest)
             guest.switch.set_options(guest.port, {"prpr": "off"})
             guest.switch.set_options(guest.port, {"prpr": "on"})
-            changes += 1
-    assert changes > 0
     guest.switch.set_options(guest.port, {"prpr": "off"})
     assert_both_rings_interrupt(guest)
 
 
-def test_no_queue_goes_silent_across_a_reconnect(guest):
+def test_no_queue_goes_silent_across_a_reconnect(guest, host):
     guest.switch.set_options(guest.port, LONGEST)
-    with transferring(guest, "send", 32 * MIB) as client:
-        assert once_holding(guest, client)
+    with sending(host):
+        await_a_hold(guest)
         guest.switch.stop_vswitchd()
         guest.switch.start_vswitchd()
     assert_both_rings_interrupt(guest)
     assert transfer(guest, "receive", MIB)["merged_packets"] > 0
 
 
-def test_deleting_a_busy_port_returns_every_mbuf(guest):
+def test_deleting_a_busy_port_returns_every_mbuf(guest, host):
     switch = guest.switch
     options = switch.get(guest.port, "options")
     switch.set_options(guest.port, LONGEST)
-    with transferring(guest, "receive", 32 * MIB) as client:
-        assert once_holding(guest, client)
+    with streaming(host):
+        await_a_hold(guest)
         switch.vsctl("del-port", guest.port)
         assert_mbufs_back(switch)
         switch.add_port(guest.port, "dpdkvhostuserclient", options)
