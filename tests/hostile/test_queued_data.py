@@ -3,7 +3,7 @@
 
 import errno
 import socket
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 from bifrost.lab.process import wait_for
@@ -16,6 +16,7 @@ pytestmark = pytest.mark.usefixtures("small_buffers")
 
 SIZE = 30_000
 SO_NO_CHECK = 11
+DISCARD = 9
 
 
 def stream_changes(host, connection):
@@ -131,6 +132,15 @@ def test_a_packet_that_is_forwarded_into_a_tunnel_is_copied(host, paths):
     """It waits in the tunnel's queue meanwhile. With the gate off, a datagram can stand for TCP."""
     beyond, far = "10.79.0.3", paths.far
 
+    @contextmanager
+    def queue_held():
+        """Netem holds packets until its next slot. Once it has none, any packet wakes it."""
+        slot = "tc qdisc change dev wg0 root netem slot {}".format
+        with host.changed(slot("1000s"), slot("0s")):
+            yield
+        with closing(host.guest_socket(kind=socket.SOCK_DGRAM)) as waker:
+            waker.sendto(b"", (beyond, DISCARD))
+
     def attack():
         data = host.rng.randbytes(1200)
         with (
@@ -139,16 +149,17 @@ def test_a_packet_that_is_forwarded_into_a_tunnel_is_copied(host, paths):
         ):
             inside.bind((beyond, 0))
             outside.setsockopt(socket.SOL_SOCKET, SO_NO_CHECK, 1)
-            outside.sendto(data, inside.getsockname())
-            wait_for("the queue", lambda: " 1p " in host.guest.run("tc -s qdisc show dev wg0"))
-            assert host.pool.replace(data, bytes(len(data)))
+            with queue_held():
+                outside.sendto(data, inside.getsockname())
+                wait_for("the queue", lambda: " 1p " in host.guest.run("tc -s qdisc show dev wg0"))
+                assert host.pool.replace(data, bytes(len(data)))
             return inside.recv(2000) != data
 
     host.guest.switch.run(f"ip route replace {beyond} via {paths.here}")
     with (
         far.changed(f"ip address add {beyond} dev lo", f"ip address del {beyond}/32 dev lo"),
         host.changed(
-            f"ip route add {beyond} dev wg0; tc qdisc add dev wg0 root netem delay 3s",
+            f"ip route add {beyond} dev wg0; tc qdisc add dev wg0 root netem",
             f"ip route del {beyond}; tc qdisc del dev wg0 root",
         ),
     ):
