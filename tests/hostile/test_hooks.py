@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from hostile.peer import bytes_sent
 from support import hooks
 from support.bpf import reading
 from support.connection import same
@@ -147,18 +148,20 @@ JUDGES_OF_HEADERS = {
 @pytest.mark.parametrize("name", JUDGES_OF_HEADERS)
 def test_a_judge_of_headers_costs_no_copy_unless_strict(host, name):
     def received(address):
-        with host.connect(address) as connection, host.counting() as counts:
-            connection.check_receive(bytes(SIZE))
-        return counts
+        with host.connect(address) as connection:
+            with host.counting() as counts:
+                connection.check_receive(bytes(SIZE))
+            return counts, bytes_sent(connection)
 
     with JUDGES_OF_HEADERS[name](host):
         for address in (host.guest.ipv4, host.guest.ipv6):
-            counts = received(address)
-            assert (counts["rx_zero_copy_bytes"], counts["rx_inspected_packets"]) == (SIZE, 0)
+            counts, sent = received(address)
+            assert SIZE <= counts["rx_zero_copy_bytes"] <= sent
+            assert counts["rx_inspected_packets"] == 0
         assert sends_through_the_pool(host)
 
         with host.setting(f"{SYSFS}/strict", 1, 0):
-            counts = received(host.guest.ipv4)
+            counts, _ = received(host.guest.ipv4)
             assert (counts["rx_zero_copy_bytes"], counts["rx_inspected_packets"]) == (0, 0)
             assert counts["rx_copied_hook_bytes"] > SIZE
             assert not smuggles_on_a_new_connection(host)

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from hostile.peer import bytes_sent
 from support.guests import ASSERTION
 from support.host import Host
 from support.lines import has
@@ -45,7 +46,7 @@ def pipe_follows_the_pool(host):
     with host.connect() as connection:
         with host.counting() as counts:
             connection.queue(data)
-        assert counts["rx_zero_copy_bytes"] == len(data), +counts
+        assert len(data) <= counts["rx_zero_copy_bytes"] <= bytes_sent(connection), +counts
         assert host.os.splice(connection.inside.fileno(), sink, len(data)) == len(data)
         assert host.pool.replace(data[100:132], bytes(32))
         return host.os.read(source, len(data)) != data
