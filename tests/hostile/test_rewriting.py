@@ -29,7 +29,7 @@ def attack(host, paths, workload):
                 vandal.set_rate(rate)
                 done, bad = workload(host, paths, SIZE)
                 delivered, wrong = delivered + done, wrong or bad
-            if vandal.writes > WRITES:
+            if vandal.writes > WRITES and delivered:
                 break
         assert vandal.writes > WRITES
         assert delivered > 0
