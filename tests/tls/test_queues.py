@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Several connections at once, over several queues and vCPUs, on each kind of ring."""
 
+import socket
+from collections import defaultdict
+
 import pytest
 from bifrost.lab.counters import counting, interrupts
 from bifrost.lab.stream import Stream, transfer
@@ -10,12 +13,26 @@ from support.host import Host
 from support.leaks import assert_pages_back
 
 SIZE = 1 << 20
-CONNECTIONS = 12
+CONNECTIONS, MOST_TRIES = 12, 200
+SO_INCOMING_NAPI_ID = 56
+
+
+def connect_to_both_queues(host, count):
+    """Return half on each. A connection's queue follows from its ports, which are random."""
+    by_queue = defaultdict(list)
+    for _ in range(MOST_TRIES):
+        each = host.enter_context(host.connect())
+        by_queue[each.inside.getsockopt(socket.SOL_SOCKET, SO_INCOMING_NAPI_ID)].append(each)
+        chosen = [each for queue in by_queue.values() for each in queue[: count // 2]]
+        if len(chosen) == count:
+            break
+    assert len(chosen) == count, "the connections do not reach both queues"
+    return chosen
 
 
 def exchange(host, count):
     data = host.rng.randbytes(SIZE)
-    connections = [host.enter_context(host.connect()).use_tls() for _ in range(count)]
+    connections = [each.use_tls() for each in connect_to_both_queues(host, count)]
     echoes = [host.tools.Background(host.tools.echo, each.inside, SIZE) for each in connections]
     for each in connections:
         meanwhile(each.send_raw, each.encode(data))
