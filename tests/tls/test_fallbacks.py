@@ -37,6 +37,7 @@ def test_plain_tcp(host, address):
     assert counts["rx_bounced_bytes"] == counts["tx_bounced_bytes"] == 0
 
 
+@pytest.mark.usefixtures("small_buffers")
 def test_splice_copies_until_the_program_reads_again(host):
     data = host.rng.randbytes(SIZE)
     with host.connect() as connection:
@@ -50,6 +51,7 @@ def test_splice_copies_until_the_program_reads_again(host):
         assert exchange(host, connection)["rx_zero_copy_bytes"] > 0.95 * SIZE
 
 
+@pytest.mark.usefixtures("small_buffers")
 def test_other_cipher(host):
     with host.connect() as connection:
         counts = exchange(host, connection.use_tls(cipher="chacha"))
@@ -92,6 +94,7 @@ def test_urgent_segment(host):
     ],
     ids=["tap", "ip-tap", "raw-tcp", "arp-tap", "raw-icmp"],
 )
+@pytest.mark.usefixtures("small_buffers")
 def test_a_socket_that_would_see_the_payload(host, family, protocol, copies):
     with host.connect() as connection:
         connection.use_tls()
@@ -102,6 +105,7 @@ def test_a_socket_that_would_see_the_payload(host, family, protocol, copies):
         assert exchange(host, connection)["rx_zero_copy_bytes"] > 0.95 * SIZE
 
 
+@pytest.mark.usefixtures("small_buffers")
 def test_socket_filter(host):
     with host.connect() as connection:
         host.bpf.attach_socket_filter(connection.use_tls().inside, reading(HEADER))

@@ -177,6 +177,7 @@ def give_command(client, letter):
     wait_for("s_client", lambda: fcntl.ioctl(*unread) == bytes(4))
 
 
+@pytest.mark.usefixtures("small_buffers")
 def test_nginx_follows_a_client_that_updates_its_key(host, tmp_path):
     """`k` changes the client's key. `K` asks the server to change its own as well."""
     log = tmp_path / "messages"
