@@ -4,6 +4,7 @@
 import fcntl
 import hashlib
 import shutil
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,10 +68,16 @@ def entry(directory: Path, fill: Callable[[Path], None]) -> Path:
     return directory
 
 
+@contextmanager
+def output(name: str) -> Iterator[Path]:
+    """Give a path to create, which then replaces a file of build/out in one step."""
+    paths.OUT.mkdir(parents=True, exist_ok=True)
+    draft = paths.OUT / f".{uuid.uuid4()}"
+    yield draft
+    draft.replace(paths.OUT / name)
+
+
 def publish(product: Path, name: str) -> None:
     """Link a product into build/out."""
-    paths.OUT.mkdir(parents=True, exist_ok=True)
-    link, target = paths.OUT / name, paths.on_host(product)
-    with locked(paths.WORK / "out"):
-        link.unlink(missing_ok=True)
-        link.symlink_to(target)
+    with output(name) as link:
+        link.symlink_to(paths.on_host(product))

@@ -31,9 +31,8 @@ def record_versions() -> dict[str, str]:
     }
     recorded = (LINUX.package, *prerequisites.RECORDED)
     found = {name: replaced.get(name) or package_version(name) for name in recorded}
-    paths.OUT.mkdir(exist_ok=True)
-    rows = (f"{name} {version}\n" for name, version in found.items())
-    (paths.OUT / "versions.txt").write_text("".join(rows))
+    with cache.output("versions.txt") as file:
+        file.write_text("".join(f"{name} {version}\n" for name, version in found.items()))
     return found
 
 
