@@ -83,15 +83,37 @@ static void *napi_alloc_frag(unsigned int len)
 	return address_of(FRAG);
 }
 
+static void *napi_alloc_frag_align(unsigned int len, unsigned int align)
+{
+	if (maybe())
+		return NULL;
+	pages[HEAD]->references++;
+	return address_of(HEAD);
+}
+
+static struct sk_buff *napi_build_skb(void *data, unsigned int len)
+{
+	if (maybe())
+		return NULL;
+	size[HEAD] = SKB_WITH_OVERHEAD(len);
+	linked[HEAD] = 1;
+	skb_live = true;
+	return &skb;
+}
+
 static struct sk_buff *napi_alloc_skb(struct napi_struct *napi, unsigned int len)
 {
 	if (maybe())
 		return NULL;
 	size[HEAD] = len;
-	pages[HEAD]->references = linked[HEAD] = 1;
+	pages[HEAD]->references++;
+	linked[HEAD] = 1;
 	skb_live = true;
 	return &skb;
 }
+
+#define skb_reserve(head, len) (size[HEAD] -= (len))
+#define skb_free_frag(data) put_page(page_of(data))
 
 static void *__skb_put(struct sk_buff *head, unsigned int len)
 {

@@ -8,14 +8,13 @@ from contextlib import closing, contextmanager
 import pytest
 from bifrost.lab.process import wait_for
 
-from support.connection import same, start_tls
+from support.connection import SO_NO_CHECK, same, start_tls
 from support.marks import needs_debug
 from support.records import TLS12, TLS13, Direction
 
 pytestmark = pytest.mark.usefixtures("small_buffers")
 
 SIZE = 30_000
-SO_NO_CHECK = 11
 DISCARD = 9
 
 

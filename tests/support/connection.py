@@ -11,7 +11,7 @@ from support.records import DATA, HEADER, TLS13, Direction
 SOL_TLS, TCP_ULP = 282, 31
 TLS_TX, TLS_RX, TLS_RX_EXPECT_NO_PAD = 1, 2, 4
 TLS_SET_RECORD_TYPE, TLS_GET_RECORD_TYPE = 1, 2
-SO_SNDBUFFORCE, SO_RCVBUFFORCE = 32, 33
+SO_NO_CHECK, SO_SNDBUFFORCE, SO_RCVBUFFORCE = 11, 32, 33
 
 _threads = ThreadPoolExecutor(16)
 meanwhile = _threads.submit

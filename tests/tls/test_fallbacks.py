@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What is not zero-copy works by copying, and is counted under its reason."""
 
+import re
 import socket
 from contextlib import ExitStack, closing
 
@@ -8,7 +9,7 @@ import pytest
 from bifrost.lab.stream import Stream, transfer
 
 from support.bpf import XDP_DROP, XDP_PASS, XDP_TX, reading
-from support.connection import SO_RCVBUFFORCE, same
+from support.connection import SO_NO_CHECK, SO_RCVBUFFORCE, same
 from support.hooks import ETH_P_ALL, ETH_P_IP, HEADER, PAYLOAD
 from support.host import Host
 
@@ -74,6 +75,31 @@ def test_udp(host, size, reason):
         assert outside.recv(size + 1) == data
     assert counts[f"rx_copied_{reason}_bytes"] >= 0.95 * size
     assert counts["rx_bounced_bytes"] == counts["tx_bounced_bytes"] == 0
+
+
+def test_the_copy_of_a_full_frame_crosses_no_page(host):
+    """WireGuard would take longer over it. A probe shows from where each datagram is read."""
+    size, count, tracing = 1472, 40, "/sys/kernel/tracing"
+    start = f"""
+    mount -t tracefs none {tracing}
+    echo 'p:read _copy_to_iter from=$arg1:u64 size=$arg2:u64' >{tracing}/kprobe_events
+    echo 'size == {size}' >{tracing}/events/kprobes/read/filter
+    echo 1 >{tracing}/events/kprobes/read/enable
+    """
+    stop = f"echo 0 >{tracing}/events/enable; echo >{tracing}/kprobe_events; umount {tracing}"
+    with (
+        host.changed(start, stop),
+        closing(host.guest_socket(kind=socket.SOCK_DGRAM)) as inside,
+        host.peer_socket(kind=socket.SOCK_DGRAM) as outside,
+    ):
+        inside.bind((host.guest.ipv4, 0))
+        outside.setsockopt(socket.SOL_SOCKET, SO_NO_CHECK, 1)
+        for _ in range(count):
+            outside.sendto(bytes(size), inside.getsockname())
+            inside.recv(size)
+        places = re.findall(r"from=(\d+)", host.guest.run(f"cat {tracing}/trace"))
+    assert len(places) >= count
+    assert max(int(each) % 4096 for each in places) + size <= 4096
 
 
 def test_urgent_segment(host):
@@ -153,7 +179,7 @@ def test_xdp_copies_and_zero_copy_returns(boot):
         with closing(host.bpf.attach_xdp(XDP_TX)), host.counting() as counts:
             reflect(host, 50)
         # What the program sends is no skb, and goes through the pool all the same.
-        assert counts["tx_packets"] < 25
+        assert counts["tx_copied_not_tls_bytes"] < 25 * 1400
         assert counts["dma_direct_bytes"] > 50 * 1400
         assert counts["tx_bounced_bytes"] == 0
         with host.counting() as counts:

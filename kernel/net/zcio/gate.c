@@ -2,6 +2,7 @@
 /* The receive gate: which frames may keep their payload in the pool (I4). */
 
 #include <linux/export.h>
+#include <linux/ipv6.h>
 #include <net/zcio_driver.h>
 
 #include "copy.h"
@@ -27,6 +28,31 @@ static enum zcio_rx_verdict judge(const struct net_device *dev, struct zcio_fram
 	if (verdict == ZCIO_RX_ZERO_COPY && unlikely(zcio_strict()) && strictly_hooked(dev, frame))
 		return ZCIO_RX_COPIED_HOOK;
 	return verdict;
+}
+
+/*
+ * A tunnel decrypts a page at a time, and so is slower on a frame that crosses
+ * one. Only a full-sized frame is worth the memory that it takes to prevent that.
+ */
+static struct sk_buff *alloc_head(struct napi_struct *napi, unsigned int len)
+{
+	const unsigned int headroom = NET_SKB_PAD + NET_IP_ALIGN;
+	struct sk_buff *skb;
+	void *data = NULL;
+
+	if (len > IPV6_MIN_MTU && len <= SKB_WITH_OVERHEAD(SZ_2K) - headroom)
+		data = napi_alloc_frag_align(SZ_2K, SZ_2K);
+	if (!data)
+		return napi_alloc_skb(napi, len);
+
+	skb = napi_build_skb(data, SZ_2K);
+	if (!skb) {
+		skb_free_frag(data);
+		return NULL;
+	}
+	skb_reserve(skb, headroom);
+	skb->dev = napi->dev;
+	return skb;
 }
 
 /**
@@ -59,7 +85,7 @@ struct sk_buff *zcio_gate(struct napi_struct *napi, const void *frame, unsigned 
 			head = parsed.copied;
 	}
 
-	skb = napi_alloc_skb(napi, max(head, ZCIO_COPYBREAK));
+	skb = alloc_head(napi, max(head, ZCIO_COPYBREAK));
 	if (!skb)
 		return NULL;
 
