@@ -10,7 +10,7 @@ from bifrost.lab.process import wait_for
 from guests import stalls
 from support import backlog, traffic
 from support.connection import meanwhile, same
-from support.leaks import driver_unbound
+from support.leaks import driver_unbound, renew_ring
 from support.pool import SYSFS
 
 MIB, PAGE = 1 << 20, 4096
@@ -90,9 +90,7 @@ def test_a_thousand_stalled_readers_hold_at_most_twice_their_charge(roomy):
             each.connect(place)
         readers = stack.enter_context(closing(tools.Crowd(listener, count)))
         busy = stack.enter_context(roomy.connect())
-        # This uses up any large buffers, out of which a single segment would be copied.
-        with driver_unbound(roomy.guest):
-            pass
+        renew_ring(roomy.guest)
 
         between = 3 * 1448
         reading = roomy.tools.Background(roomy.traffic.receive, busy.inside, count * between, False)

@@ -8,7 +8,7 @@ from bifrost.lab.process import wait_for
 
 from guests import stalls
 from guests.stalls import SIZE, exchange, zero_copy_both_ways
-from support.leaks import assert_all_back, driver_unbound
+from support.leaks import assert_all_back, renew_ring
 from support.marks import full
 from support.pool import SYSFS
 
@@ -37,9 +37,7 @@ def assert_said_once(host):
 )
 def test_stalled_connections(host, stall, use, spared):
     empty = f"{stall.side}_copied_pool_empty_bytes"
-    # A new ring has small buffers, whatever came before.
-    with driver_unbound(host.guest):
-        pass
+    renew_ring(host.guest)
     with ExitStack() as stack:
         other = stack.enter_context(host.connect()).use_tls()
         connections = stalls.connect(host, stack, PEERS)

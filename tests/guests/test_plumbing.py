@@ -13,7 +13,7 @@ from guests.stalls import SIZE, exchange
 from support import hooks
 from support.hooks import HEADER
 from support.host import Host
-from support.leaks import driver_unbound, link_up_script
+from support.leaks import link_up_script, renew_ring
 
 # Addresses for IPv4 and for IPv6: a second pair on the wire, and a private pair.
 BESIDE, PRIVATE = ("10.77.0.20", "fd77::20"), ("10.78.0.2", "fd78::2")
@@ -156,9 +156,7 @@ def plumbed(host, plumbing):
         $run sysctl -q net.ipv6.conf.default.accept_dad=0
     done
     """
-    # Earlier tests leave large buffers in the ring, out of which short packets are copied.
-    with driver_unbound(guest):
-        pass
+    renew_ring(guest)
     with ExitStack() as stack:
         stack.enter_context(
             host.changed(names + start + plumbing.script, UNDO + link_up_script(guest))
@@ -218,8 +216,7 @@ READERS = {
 
 @pytest.mark.parametrize("name", READERS)
 def test_a_reader_costs_a_copy_only_of_what_it_reads_and_while_it_is_there(host, name):
-    with driver_unbound(host.guest):
-        pass
+    renew_ring(host.guest)
     with host.connect() as read, host.connect() as other:
         with READERS[name](host, read.inside.getsockname()[1]):
             assert exchange(host, read)["rx_copied_hook_bytes"] > 0.9 * SIZE

@@ -9,7 +9,7 @@ from bifrost.lab.guest import Guest
 from support import fixtures
 from support.guests import ASSERTION, HOSTILE, booted, machine
 from support.host import Host
-from support.leaks import driver_unbound
+from support.leaks import renew_ring
 from support.paths import Paths
 
 ATTACKED = {"kernel": HOSTILE, "zcio": "16M", "memory_mib": 512, "port": {"prpr": "on"}}
@@ -25,9 +25,7 @@ def shared_host(shared_switch):
 
 @pytest.fixture(scope="module")
 def small_buffers(shared_host):
-    """A new ring. After bulk traffic it has large buffers, out of which one segment is copied."""
-    with driver_unbound(shared_host.guest):
-        pass
+    renew_ring(shared_host.guest)
 
 
 @pytest.fixture(scope="package")

@@ -8,7 +8,7 @@ from bifrost.lab.process import wait_for
 
 from support import workloads
 from support.host import SEED
-from support.leaks import driver_unbound
+from support.leaks import renew_ring
 from support.marks import needs_debug, path_marks
 from support.traffic import MARKER
 from support.vandal import Vandal
@@ -45,8 +45,7 @@ def test_nothing_wrong_is_accepted_and_nothing_leaks(host, paths, workload):
 
 def test_the_rewriting_reaches_live_records(host, paths):
     # XDP has left private buffers in the ring, and a rewritten ACK can end the stream among them.
-    with driver_unbound(host.guest):
-        pass
+    renew_ring(host.guest)
     with host.counting() as counts, Vandal(host.pool, SEED) as vandal:
         vandal.set_rate(RATES[-1])
         done, wrong = workloads.tls_receive(host, paths, 64 * SIZE)

@@ -126,7 +126,7 @@ def test_start_boots_a_guest_the_way_hardware_would(tool, on_switch, describe, s
     file = describe(
         firmware=DEBIAN_FIRMWARE,
         kernel=kernel.build("bifrost"),
-        append=f"init={INIT} LAB_NUMBER=9",
+        append=f"init={INIT} LAB_NUMBER=9 no_timer_check",
         root_directory="/",
         disk="raw a,b.img",
         memory="512M",

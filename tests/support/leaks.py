@@ -39,6 +39,12 @@ def driver_unbound(guest):
         guest.run(bind + link_up_script(guest))
 
 
+def renew_ring(guest):
+    """Bulk traffic leaves large buffers in the ring, out of which short packets are copied."""
+    with driver_unbound(guest):
+        pass
+
+
 def _assert_none(what, count, patience):
     try:
         wait_for(what, lambda: not count(), patience)

@@ -7,7 +7,7 @@ alter them on the wire.
 """
 
 import socket
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from cryptography.exceptions import InvalidTag
 
@@ -19,6 +19,27 @@ from support.records import TLS12, TLS13
 
 # A connection that is silent for this long has been damaged for good, which a host can always do.
 PATIENCE = 5
+HANDSHAKES = 5
+
+
+@contextmanager
+def _connected(host, address, listener=lambda: None):
+    """A rewritten handshake can leave either end waiting for ever, so this may try again."""
+
+    def limit_waits(*sockets):
+        for each in sockets:
+            each.settimeout(PATIENCE)
+
+    with ExitStack() as stack:
+        for tries_left in reversed(range(HANDSHAKES)):
+            try:
+                opening = host.connect(address, listener=listener(), prepare=limit_waits)
+                connection = stack.enter_context(opening)
+                break
+            except (OSError, AssertionError):
+                if not tries_left:
+                    raise
+        yield connection
 
 
 def _to_guest(host, connection, size, *, secret):
@@ -43,13 +64,13 @@ def _any_address(host):
 
 
 def tls_receive(host, _paths, size):
-    with host.connect(_any_address(host)) as connection:
+    with _connected(host, _any_address(host)) as connection:
         return _to_guest(host, _any_tls(host, connection), size, secret=True)
 
 
 def tls_send(host, _paths, size):
     done, wrong = 0, False
-    with host.connect(_any_address(host)) as connection:
+    with _connected(host, _any_address(host)) as connection:
         _any_tls(host, connection).outside.settimeout(PATIENCE)
         sending = host.tools.Background(host.traffic.send, connection.inside, size, True)
         with suppress(InvalidTag, EOFError, OSError):
@@ -63,13 +84,13 @@ def tls_send(host, _paths, size):
 
 
 def plain_tcp(host, _paths, size):
-    with host.connect(_any_address(host)) as connection:
+    with _connected(host, _any_address(host)) as connection:
         return _to_guest(host, connection, size, secret=False)
 
 
 def peeked_tcp(host, _paths, size):
     """Whatever the bytes have become, a read must give those that a peek has shown."""
-    with host.connect(_any_address(host)) as connection:
+    with _connected(host, _any_address(host)) as connection:
         connection.inside.settimeout(PATIENCE)
         sending = meanwhile(traffic.send, connection.outside, size, False)
         result = host.traffic.peek_and_receive(connection.inside, size)
@@ -95,7 +116,7 @@ def udp(host, _paths, size):
 
 
 def forwarded(host, paths, size):
-    with host.connect(INNER, listener=paths.inner_socket()) as connection:
+    with _connected(host, INNER, paths.inner_socket) as connection:
         return _to_guest(host, connection, size, secret=False)
 
 

@@ -4,7 +4,7 @@
 import pytest
 
 from support.host import Host
-from support.leaks import driver_unbound
+from support.leaks import renew_ring
 
 
 @pytest.fixture(scope="module")
@@ -15,6 +15,4 @@ def host(boot):
 
 @pytest.fixture
 def small_buffers(host):
-    """A new ring. Earlier tests leave large buffers, out of which short packets are copied."""
-    with driver_unbound(host.guest):
-        pass
+    renew_ring(host.guest)

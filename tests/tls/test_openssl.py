@@ -9,7 +9,7 @@ from bifrost.lab.counters import bounces, counting, unbounced_share
 from bifrost.lab.measure import measure
 from bifrost.lab.stream import Stream, transfer
 
-from support.leaks import driver_unbound
+from support.leaks import renew_ring
 from support.marks import full, sampled
 
 SIZE = 2 << 20
@@ -36,9 +36,7 @@ def guest(boot):
 @pytest.mark.parametrize(("direction", "version", "bits", "family"), TRANSFERS)
 def test_transfer_is_zero_copy(guest, direction, version, bits, family):
     if direction == "receive":
-        # An earlier transfer leaves large buffers, out of which short packets are copied.
-        with driver_unbound(guest):
-            pass
+        renew_ring(guest)
     with counting(guest) as counts, bounces(guest) as bounced:
         transfer(guest, Stream(direction, SIZE, version, bits, family == "ipv6"))
     side = "rx" if direction == "receive" else "tx"
