@@ -21,7 +21,7 @@ static unsigned int size[PLACES], used[BUFFERS], taken, offered;
 /* The references that the skb holds. */
 static int linked[PLACES];
 static struct sk_buff skb;
-static bool skb_live, skb_has_shared, recycled;
+static bool skb_live, skb_has_shared, recycled, aligned;
 
 static unsigned int watched_buffer, watched_byte, watched_loads, watched_links;
 
@@ -87,17 +87,19 @@ static void *napi_alloc_frag_align(unsigned int len, unsigned int align)
 {
 	if (maybe())
 		return NULL;
+	size[HEAD] = len;
 	pages[HEAD]->references++;
 	return address_of(HEAD);
 }
 
 static struct sk_buff *napi_build_skb(void *data, unsigned int len)
 {
+	claim("stores stay inside private memory", data == address_of(HEAD) && inside(data, len));
 	if (maybe())
 		return NULL;
-	size[HEAD] = SKB_WITH_OVERHEAD(len);
+	size[HEAD] = len - SHINFO_SIZE;
 	linked[HEAD] = 1;
-	skb_live = true;
+	skb_live = aligned = true;
 	return &skb;
 }
 
@@ -112,7 +114,11 @@ static struct sk_buff *napi_alloc_skb(struct napi_struct *napi, unsigned int len
 	return &skb;
 }
 
-#define skb_reserve(head, len) (size[HEAD] -= (len))
+static void skb_reserve(struct sk_buff *head, unsigned int len)
+{
+	size[HEAD] -= len;
+}
+
 #define skb_free_frag(data) put_page(page_of(data))
 
 static void *__skb_put(struct sk_buff *head, unsigned int len)
@@ -225,6 +231,7 @@ int main(void)
 		claim("an XDP program gets no shared frag", !(skb_has_shared && vi.xdp_enabled));
 	}
 	goal("a packet keeps its last buffer", built && linked[BUFFERS - 1] && skb_has_shared);
+	goal("a whole frame gets an aligned head", built && aligned);
 	goal("a copied buffer becomes a spare", built && recycled);
 	goal("a packet is dropped after all its buffers", !built && taken == BUFFERS);
 }

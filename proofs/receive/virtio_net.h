@@ -53,7 +53,8 @@ struct virtnet_rq_stats {
 #define NET_SKB_PAD 64
 #define NET_IP_ALIGN 0
 #define SKB_DATA_ALIGN(len) ALIGN(len, 64)
-#define SKB_WITH_OVERHEAD(len) ((len) - 320)
+#define SHINFO_SIZE 320
+#define SKB_HEAD_ALIGN(len) (SKB_DATA_ALIGN(len) + SHINFO_SIZE)
 #define DEV_STATS_INC(dev, counter) ((void)0)
 #define u64_stats_add(counter, amount) ((void)0)
 #define u64_stats_inc(counter) ((void)0)

@@ -32,20 +32,21 @@ static enum zcio_rx_verdict judge(const struct net_device *dev, struct zcio_fram
 
 /*
  * A tunnel decrypts a page at a time, and so is slower on a frame that crosses
- * one. Only a full-sized frame is worth the memory that it takes to prevent that.
+ * one. Aligning the head prevents that, and for a full-sized frame wastes little.
  */
 static struct sk_buff *alloc_head(struct napi_struct *napi, unsigned int len)
 {
 	const unsigned int headroom = NET_SKB_PAD + NET_IP_ALIGN;
+	unsigned int size = SKB_HEAD_ALIGN(headroom + len);
 	struct sk_buff *skb;
 	void *data = NULL;
 
-	if (len > IPV6_MIN_MTU && len <= SKB_WITH_OVERHEAD(SZ_2K) - headroom)
-		data = napi_alloc_frag_align(SZ_2K, SZ_2K);
+	if (len > IPV6_MIN_MTU && size <= SZ_2K)
+		data = napi_alloc_frag_align(size, SZ_2K);
 	if (!data)
 		return napi_alloc_skb(napi, len);
 
-	skb = napi_build_skb(data, SZ_2K);
+	skb = napi_build_skb(data, size);
 	if (!skb) {
 		skb_free_frag(data);
 		return NULL;
