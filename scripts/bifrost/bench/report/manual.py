@@ -14,7 +14,7 @@ from ...errors import BifrostError
 from . import extract, plots, published
 from .published import WORKLOADS, Measurement
 from .results import SECTIONS, Results
-from .tables import Table
+from .tables import NOTES, Table
 
 README, PAGE = Path("README.md"), Path("docs/results.md")
 DATA, PLOT = Path("docs/results.json"), Path("docs/performance.svg")
@@ -42,13 +42,17 @@ BASELINES = {"cvm": "Confidential VM", "vanilla": "Plain VM", "vanilla+prpr": "P
 LINE = 100
 
 
+def _wrapped(note: str) -> str:
+    return textwrap.fill(note, LINE, break_on_hyphens=False)
+
+
 def _paragraphs(each: Measurement) -> Iterator[str]:
     yield f"### {each.variant}"
     yield f"From `{each.command}`, {each.date}, on {each.machine}."
     yield from (table.markdown() for table in each.tables)
     if each.text:
         yield textwrap.indent(each.text, "    ")
-    yield from (textwrap.fill(note, LINE, break_on_hyphens=False) for note in each.notes)
+    yield from map(_wrapped, each.notes)
 
 
 def _part(measurements: list[Measurement], section: str) -> str:
@@ -56,7 +60,8 @@ def _part(measurements: list[Measurement], section: str) -> str:
     for each in measurements:
         if each.section == section:
             heading, *rest = _paragraphs(each)
-            paragraphs += rest if heading in paragraphs else [heading, *rest]
+            said = {heading, *map(_wrapped, NOTES.values())}.intersection(paragraphs)
+            paragraphs += [text for text in (heading, *rest) if text not in said]
     return "\n\n".join(paragraphs)
 
 
