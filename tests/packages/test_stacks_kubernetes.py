@@ -231,8 +231,9 @@ def test_a_node_port_is_zero_copy(guest, services, mode, listing):
     options = f"{CLIENT} --proxy-mode {mode} --cluster-cidr {','.join(POD_RANGES)}"
     guest.run(f"systemd-run --unit {unit} kube-proxy {options} --nodeport-addresses primary")
     try:
+        # It logs an error if its metrics are read before it has made its nfacct counters.
+        wait_for("the first rules", lambda: "10.78.0.2" in guest.run(f"sleep 3; {listing}"), SLOW)
         wait_for("the rules", lambda: has_synced(guest), SLOW)
-        assert "10.78.0.2" in guest.run(listing)
         assert_zero_copy(guest, guest.ipv4)
         assert_zero_copy(guest, guest.ipv6)
     finally:
