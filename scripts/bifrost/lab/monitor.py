@@ -87,7 +87,8 @@ class Monitor:
         placed = replace(
             machine,
             platform="emulated",
-            threaded=False,
+            # On one thread, QEMU 10.0 reports the vCPU that translated code as running it.
+            threaded=machine.cpus > 1,
             zcio=f"{machine.zcio}@{BASE:#x}",
             qemu=(*machine.qemu, *FAST_STRINGS),
         )
