@@ -40,7 +40,8 @@ def test_changed_moved_and_replayed_blocks_fail_alone(rig, either_volume, while_
     if not while_open:
         volume.open()
 
-    rig.guest.run("dmesg --clear")
+    # Linux prints only ten such lines in five seconds, and earlier tests may have had them.
+    rig.guest.run("sleep 6; dmesg --clear")
     expected = [None if block in attacked else 2 for block in range(8)]
     assert volume.versions(0, 8) == volume.versions(0, 8) == expected
     assert [lines_about(rig, block) for block in (0, 1)] == [0, 1]

@@ -13,6 +13,7 @@ from support.connection import SO_NO_CHECK, SO_RCVBUFFORCE, same
 from support.hooks import ETH_P_ALL, ETH_P_IP, HEADER, PAYLOAD
 from support.host import Host
 
+LONGEST_RING = 1024
 SIZE = 300_000
 ETH_P_ARP, ETH_P_EXPERIMENT = 0x0806, 0x88B6
 
@@ -176,8 +177,11 @@ def test_xdp_copies_and_zero_copy_returns(boot):
             transfer(guest, stream)
         assert counts["rx_copied_driver_mode_bytes"] > stream.size
         assert counts["rx_zero_copy_bytes"] == 0
-        with closing(host.bpf.attach_xdp(XDP_TX)), host.counting() as counts:
-            reflect(host, 50)
+        with closing(host.bpf.attach_xdp(XDP_TX)):
+            # While the ring holds a buffer of the pool, the program runs on an skb.
+            reflect(host, LONGEST_RING)
+            with host.counting() as counts:
+                reflect(host, 50)
         # What the program sends is no skb, and goes through the pool all the same.
         assert counts["tx_copied_not_tls_bytes"] < 25 * 1400
         assert counts["dma_direct_bytes"] > 50 * 1400
