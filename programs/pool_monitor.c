@@ -6,8 +6,7 @@
  *
  * It goes by physical address, so no mapping hides an access. It keeps a state for each byte of
  * the pool, and a stack of calls for each task, so that a copy is blamed on memcpy()'s caller.
- * scripts/bifrost/lab/monitor.py gives each function its rights. Each vCPU needs its own thread.
- * They take no lock, so two loads of one byte at the same instant may pass for one.
+ * scripts/bifrost/lab/monitor.py gives each function its rights, and says why it allows one vCPU.
  */
 #include <stdlib.h>
 

@@ -72,7 +72,11 @@ def _rights(function: str) -> int:
 
 
 def suits(machine: Machine) -> bool:
-    """Tell whether a guest's pool is one range, which can be put at BASE."""
+    """Tell whether a guest has one vCPU, and a pool of one range that can be put at BASE."""
+    # On one thread, QEMU 10.0 reports the vCPU that translated code as running it, which mixes
+    # their stacks. With a thread each, it often aborts during boot.
+    if machine.cpus > 1:
+        return False
     size = re.fullmatch(r"(\d+)M", machine.zcio or "")
     room = machine.memory_mib * 3 // 4 - (BASE >> 20)
     return bool(size and int(size[1]) <= room and machine.nodes == 1 and not machine.image)
@@ -87,8 +91,7 @@ class Monitor:
         placed = replace(
             machine,
             platform="emulated",
-            # On one thread, QEMU 10.0 reports the vCPU that translated code as running it.
-            threaded=machine.cpus > 1,
+            threaded=False,
             zcio=f"{machine.zcio}@{BASE:#x}",
             qemu=(*machine.qemu, *FAST_STRINGS),
         )
